@@ -1,0 +1,1 @@
+"""The wire contract: specs, results, jobs and errors."""

@@ -1,0 +1,1 @@
+"""Data sets and jobs: SQL rows, files, readers and migrations."""

@@ -1,0 +1,1 @@
+"""Running jobs: in a local pool or on Celery."""
