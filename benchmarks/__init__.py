@@ -1,0 +1,1 @@
+"""Long simulations and timings. docs/benchmarks.md says how to run them."""

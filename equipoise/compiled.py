@@ -1,0 +1,24 @@
+"""Numba, for the few loops that NumPy cannot express."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+from equipoise.arrays import Codes
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+@compiled
+def find_root(parent: Codes, node: int) -> int:
+    """The root of a node in a union-find forest, halving the path on the way."""
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node

@@ -1,0 +1,1 @@
+"""From a data frame and a spec to the arrays that an analysis works on."""

@@ -1,0 +1,170 @@
+"""The columns that a spec names, read for their roles, and the rows that cannot be used."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from api_schemas.errors import EquipoiseError, quoted
+from api_schemas.limits import Limits
+from api_schemas.result import Reason
+from api_schemas.spec import Spec
+from equipoise.arrays import Codes, Mask
+from equipoise.data.columns import (
+    Column,
+    Levels,
+    Numbers,
+    find_column,
+    is_numeric,
+    listed,
+    read_binary,
+    read_covariate,
+    read_keys,
+    read_levels,
+    read_numbers,
+)
+
+MAX_SUBGROUPS = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows in input order."""
+
+    treatment: Levels
+    outcome: Column | None  # Levels where it is binary
+    # Of both models, in the order of the data's columns.
+    covariates: dict[str, Column]
+    exact: list[Numbers]
+    subgroups: list[Levels]
+    cluster: Numbers | None
+    weight: Numbers | None
+    score: Numbers | None
+    notes: list[Reason]
+
+    def __len__(self) -> int:
+        return len(self.treatment.values)
+
+    def take(self, rows: Codes) -> "Table":
+        return replace(
+            self,
+            treatment=self.treatment.take(rows),
+            outcome=self.outcome and self.outcome.take(rows),
+            covariates={name: column.take(rows) for name, column in self.covariates.items()},
+            exact=[column.take(rows) for column in self.exact],
+            subgroups=[column.take(rows) for column in self.subgroups],
+            cluster=self.cluster and self.cluster.take(rows),
+            weight=self.weight and self.weight.take(rows),
+            score=self.score and self.score.take(rows),
+        )
+
+
+def read_table(frame: pl.DataFrame | pl.LazyFrame, spec: Spec, limits: Limits) -> Table:
+    data, notes = select_columns(frame, spec)
+    if len(data) > limits.max_rows:
+        raise EquipoiseError("too_many_rows", f"The limit is {limits.max_rows:,} rows.", status=413)
+    treatment = read_binary(data[spec.treatment], "treatment", "treated_value", spec.treated_value)
+    fields = dict.fromkeys(spec.outcome_covariates or [], "outcome_covariates")
+    fields |= dict.fromkeys(spec.covariates, "covariates")
+    categorical = set(spec.categorical)
+    covariates = {
+        name: read_covariate(data[name], fields[name], name in categorical, limits.max_levels)
+        for name in data.columns
+        if name in fields
+    }
+    outcome = _read_outcome(data[spec.outcome], spec) if spec.outcome else None
+    for column in (treatment, outcome, *covariates.values()):
+        if isinstance(column, Levels) and column.respelled:
+            message = f"In {quoted(column.name)}, other letter cases of {listed(list(column.respelled))} count as the same."
+            notes.append(Reason(code="levels_merged", message=message))
+    return Table(
+        treatment=treatment,
+        outcome=outcome,
+        covariates=covariates,
+        exact=[_read_groups(data[name], "exact", fold_case=True) for name in spec.exact],
+        subgroups=[read_levels(data[name], "subgroups", MAX_SUBGROUPS) for name in spec.subgroups],
+        cluster=_read_groups(data[spec.cluster], "cluster", fold_case=False) if spec.cluster else None,
+        weight=_read_bounded(data[spec.sample_weight], "sample_weight", np.inf) if spec.sample_weight else None,
+        score=_read_bounded(data[spec.score_column], "score_column", 1) if spec.score_column else None,
+        notes=notes,
+    )
+
+
+def select_columns(frame: pl.DataFrame | pl.LazyFrame, spec: Spec) -> tuple[pl.DataFrame, list[Reason]]:
+    """The spec's columns under the spec's names, in the data's order."""
+    available = frame.collect_schema().names()
+    names: dict[str, str] = {}
+    for field, wanted in spec.roles().items():
+        for name in wanted:
+            found = find_column(name, available, field)
+            if names.setdefault(found, name) != name:
+                detail = f"{quoted(name)} and {quoted(names[found])} both name column {quoted(found)}. Name it once."
+                raise EquipoiseError("invalid_spec", detail, field)
+    # By position, because polars reads a name such as '*' or '^a$' as a pattern.
+    chosen = [pl.nth(index).alias(names[found]) for index, found in enumerate(available) if found in names]
+    inexact = [found for found, name in names.items() if found != name]
+    message = f"Matched to the spec without regard to letter case or padding: {listed(inexact)}."
+    return frame.lazy().select(chosen).collect(), [Reason(code="columns_matched", message=message)] * bool(inexact)
+
+
+def unusable_rows(table: Table, spec: Spec) -> dict[str, Mask]:
+    """Rows to drop, each under the first reason that applies."""
+    needed = {
+        "missing_treatment": table.treatment,
+        "missing_outcome": table.outcome,
+        "missing_cluster": table.cluster,
+        "missing_weight": table.weight,
+        "missing_score": table.score,
+    }
+    candidates = [(reason, column.missing) for reason, column in needed.items() if column]
+    candidates += [("missing_exact", column.missing) for column in table.exact]
+    if table.weight:
+        candidates.append(("zero_weight", table.weight.values == 0))
+    reasons: dict[str, Mask] = {}
+    dropped = np.zeros(len(table), bool)
+
+    def drop(reason: str, rows: Mask) -> None:
+        if (new := rows & ~dropped).any():
+            reasons[reason] = reasons.get(reason, False) | new
+            dropped[new] = True
+
+    for reason, rows in candidates:
+        drop(reason, rows)
+    if spec.missing != "indicator":
+        for column in table.covariates.values():
+            if spec.missing == "error" and (gaps := np.flatnonzero(column.missing & ~dropped)).size:
+                detail = (
+                    f"Column {quoted(column.name)} has {len(gaps):,} missing values, the first in row {gaps[0] + 1}. "
+                    "Fill them in, or set missing to 'indicator' or 'drop'."
+                )
+                raise EquipoiseError("missing_values", detail, "missing")
+            drop("missing_covariate", column.missing)
+    return reasons
+
+
+def _read_outcome(series: pl.Series, spec: Spec) -> Column:
+    if spec.outcome_value is None and is_numeric(series):
+        numbers = read_numbers(series, "outcome")
+        values = numbers.values
+        if ((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any():
+            return numbers
+    return read_binary(series, "outcome", "outcome_value", spec.outcome_value)
+
+
+def _read_groups(series: pl.Series, field: str, fold_case: bool) -> Numbers:
+    """A number for each distinct value. Ids, unlike levels, may differ in case alone."""
+    keys = read_keys(series, field)
+    if fold_case and keys.dtype == pl.String:
+        codes = read_levels(keys, field, len(keys)).values
+        return Numbers(series.name, np.where(codes < 0, np.nan, codes))
+    return Numbers(series.name, keys.rank("dense").cast(pl.Float64).to_numpy())
+
+
+def _read_bounded(series: pl.Series, field: str, highest: float) -> Numbers:
+    numbers = read_numbers(series, field)
+    outside = np.flatnonzero((numbers.values < 0) | (numbers.values > highest))
+    if outside.size:
+        rule = "must not be negative" if np.isinf(highest) else f"must be between 0 and {highest:g}"
+        detail = f"Column {quoted(series.name)} {rule}, but row {outside[0] + 1} has {numbers.values[outside[0]]:g}."
+        raise EquipoiseError("out_of_range", detail, field)
+    return numbers

@@ -1,0 +1,1 @@
+"""Balance, overlap, the verdict and sensitivity."""

@@ -1,0 +1,86 @@
+"""Whether the arms hold comparable rows."""
+
+import numpy as np
+
+from api_schemas.balance import Overlap, RowWeight
+from api_schemas.errors import EquipoiseError
+from api_schemas.spec import Spec
+from equipoise.adjustments.design import Design, ScoreWeights
+from equipoise.adjustments.trimming import common_support, crump_bounds
+from equipoise.arrays import Codes, Floats, Mask, logit, mean
+from equipoise.data.sample import Sample
+from equipoise.diagnostics.distributions import ArmShares
+from equipoise.scores import Scores
+
+# Past this share of the target population, an effect is mostly guesswork.
+MOST = 0.5
+ODDS_FACTOR = 10
+MAX_STRAYS = 5
+
+
+def incomparable(sample: Sample, scores: Floats) -> Mask:
+    """Rows with nobody comparable in the other arm.
+
+    Such a row's score lies beyond all of the other arm but its strays (1% of it, at most five rows), and
+    its odds of being in that arm are under a tenth of the sample's. The second test keeps chance in a
+    small sample, or a treatment that is rare for everyone, from counting.
+    """
+    treated, control = (scores[arm] for arm in sample.arms)
+    lowest_treated, highest_control = _past_strays(treated), -_past_strays(-control)
+    relative = logit(scores) - logit(np.array([mean(sample.response, sample.weight)]))
+    lacks_treated = (scores < lowest_treated) & (relative < -np.log(ODDS_FACTOR))
+    lacks_control = (scores > highest_control) & (relative > np.log(ODDS_FACTOR))
+    return np.where(sample.treated, lacks_control, lacks_treated)
+
+
+def _past_strays(scores: Floats) -> float:
+    strays = min(len(scores) // 100, MAX_STRAYS)
+    return float(np.partition(scores, strays)[strays])
+
+
+def require_overlap(sample: Sample, scores: Scores, design: Design, spec: Spec) -> None:
+    alone = incomparable(sample, scores.values).astype(np.float64)
+    share = mean(alone, design.target)
+    if share <= MOST:
+        return
+    remedies = [f"estimand '{name}'" for name in ("att", "atc") if mean(alone, sample.target(name)) <= MOST]
+    low, high = crump_bounds(scores.values, sample, spec.estimand)
+    kept = (scores.values >= low) & (scores.values <= high)
+    enough = min(kept[arm].sum() for arm in sample.arms) >= 10
+    if enough and mean(alone, kept * sample.target(spec.estimand)) <= MOST:
+        remedies.append(f"trim 'crump', which keeps {kept.sum():,} of {len(sample):,} rows")
+    advice = (
+        f"These would work, for a narrower population: {'; or '.join(remedies)}."
+        if remedies
+        else "No estimand or trimming helps: look for a covariate that is a copy or a result of the treatment."
+    )
+    detail = (
+        f"{share:.0%} of the population that the {spec.estimand.upper()} describes has nobody comparable in the "
+        f"other arm, so the data cannot answer this question. {advice}"
+    )
+    raise EquipoiseError("no_overlap", detail, "estimand")
+
+
+def describe_overlap(sample: Sample, rows: Codes, scores: Scores, design: Design, shares: ArmShares) -> Overlap:
+    low, high = common_support(sample, scores.values)
+    after = shares.shares[:, 1]
+    threshold = np.partition(after, -5)[-5]
+    heaviest = np.concatenate([np.flatnonzero(after > threshold), np.flatnonzero(after == threshold)[:5]])[:5]
+    return Overlap(
+        histogram=shares.compare(scores.values)[1],
+        common_support=(low, high) if low <= high else None,
+        extrapolated_share=mean(incomparable(sample, scores.values).astype(np.float64), design.target),
+        scores_clipped=design.structure.clipped if isinstance(design.structure, ScoreWeights) else 0,
+        largest_weights=[
+            RowWeight(row=rows[row] + 1, treated=sample.treated[row], weight=design.weights[row], share=after[row])
+            for row in sorted(heaviest, key=lambda row: -after[row])
+        ],
+    )
+
+
+def area_under_curve(sample: Sample, scores: Scores) -> float:
+    """The chance that a treated row outscores a control, with ties counting half."""
+    ascending, weight, treated = scores.values[scores.order], sample.weight[scores.order], sample.treated[scores.order]
+    starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+    positive, negative = np.add.reduceat(weight * treated, starts), np.add.reduceat(weight * ~treated, starts)
+    return float(positive @ (np.cumsum(negative) - negative / 2) / (positive.sum() * negative.sum()))

@@ -1,0 +1,70 @@
+"""What an analysis may use while it runs: limits, threads and a place to report progress."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401 - loads its BLAS, so that the controller below finds it
+from threadpoolctl import ThreadpoolController
+
+from api_schemas.limits import Limits
+
+T = TypeVar("T")
+R = TypeVar("R")
+Progress = Callable[[str, float], None]
+
+# Below this many cells, array work is too brief to gain from threads.
+THREADED_CELLS = 200_000
+
+
+def _ignore(stage: str, fraction: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    limits: Limits = field(default_factory=Limits)
+    threads: int = os.cpu_count() or 1
+    progress: Progress = _ignore
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def map(self, work: Callable[[T], R], items: Iterable[T], cells: int = THREADED_CELLS) -> list[R]:
+        """Work is split the same way on any number of threads, so the numbers never depend on it."""
+        if self.threads == 1 or cells < THREADED_CELLS:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(work, items))
+
+    @contextmanager
+    def stage(self, name: str, start: float, end: float) -> Iterator["Run"]:
+        """Time a stage, and give it a run whose progress from 0 to 1 covers `start` to `end` of this one."""
+        began = time.perf_counter()
+        self.progress(name, start)
+        yield replace(
+            self, progress=lambda stage, fraction: self.progress(stage, start + fraction * (end - start)), seconds={}
+        )
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - began
+
+    def quietly(self) -> "Run":
+        """For one of many repeats of an analysis."""
+        return replace(self, progress=_ignore, seconds={})
+
+
+SERIAL = Run(threads=1)
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS's own threads spin against other jobs, and sum in an order that depends on their number."""
+    with _controller().limit(limits=1, user_api="blas"):
+        yield
