@@ -93,4 +93,5 @@ class Overlap(Model):
     extrapolated_share: float
     """The share of the target population with nobody comparable in the other arm."""
     scores_clipped: int
+    """Rows whose score, or under `auto` whose residual's weight, was bounded."""
     largest_weights: list[RowWeight]

@@ -38,7 +38,6 @@ class Trial(Model):
 class TuningTrace(Model):
     criterion: Literal["balance", "prediction"]
     rows: int
-    folds: int
     trials: list[Trial]
 
 

@@ -70,11 +70,15 @@ def analyse(frame: Frame, spec: Spec, run: Run, data_sha256: str | None = None) 
     return Analysis(result, downloads.tables)
 
 
-def _analyse_table(table: Table, spec: Spec, downloads: Downloads, run: Run) -> tuple[Result, Core, Floats | None]:
+def _analyse_table(
+    table: Table, spec: Spec, downloads: Downloads, run: Run
+) -> tuple[Result, Core, Floats | None]:
     """The result, its core, and with clusters each cluster's part in the estimate's error."""
     repeats = 1 + len(spec.subgroups)
     fitted, resampled = 0.9 / repeats / (1 + (spec.bootstrap or 0)), 0.9 / repeats
-    core = solve_core(table, spec, replace(run, progress=lambda stage, done: run.progress(stage, done * fitted)))
+    core = solve_core(
+        table, spec, replace(run, progress=lambda stage, done: run.progress(stage, done * fitted))
+    )
     study, scores, design, sample = core.study, core.scores, core.design, core.study.sample
 
     effect = view = sensitivity = cluster_errors = None
@@ -95,9 +99,13 @@ def _analyse_table(table: Table, spec: Spec, downloads: Downloads, run: Run) -> 
     with run.stage("diagnose", resampled, resampled):
         differences = standardised_differences(sample, design.weights, spec.estimand, run)
         shares = ArmShares(sample, design.weights)
-        overlap = describe_overlap(sample, study.rows, scores, design, shares)
+        overlap = describe_overlap(
+            sample, study.rows, scores, design, shares, core.means.capped if core.means else 0
+        )
         accounts, layout = account(study, design, spec.estimand), _layout(design, spec)
-        evidence = Evidence(spec, study, design, layout, differences, overlap, accounts, effect, view, warnings)
+        evidence = Evidence(
+            spec, study, design, layout, differences, overlap, accounts, effect, view, warnings
+        )
         result = Result(
             effect=effect,
             verdict=judge(evidence),
@@ -135,7 +143,9 @@ def _sensitivity(core: Core, y: Floats, effect: Effect, view: LinearView | None,
         adjusted = y - core.outcome_fit.predictions.mean(axis=0) if core.outcome_fit else y
         rosenbaum = rosenbaum_bounds(sample, design.sets, design.target, adjusted, spec.alpha)
     return Sensitivity(
-        e_value=e_value(effect, float(y.std(ddof=1))), rosenbaum=rosenbaum, robustness=view and robustness(effect, view)
+        e_value=e_value(effect, float(y.std(ddof=1))),
+        rosenbaum=rosenbaum,
+        robustness=view and robustness(effect, view),
     )
 
 
@@ -162,7 +172,9 @@ def _model(core: Core, downloads: Downloads) -> ModelSummary:
     if summary.coefficients:
         table = pl.DataFrame([dict(row) for row in summary.coefficients], infer_schema_length=None)
         strength = np.array([abs(row.estimate or 0) / (row.se or np.inf) for row in summary.coefficients])
-        summary.coefficients = [Coefficient(**row) for row in downloads.shown("coefficients", table, strength)]
+        summary.coefficients = [
+            Coefficient(**row) for row in downloads.shown("coefficients", table, strength)
+        ]
     return summary
 
 

@@ -34,7 +34,9 @@ def bootstrap(study: Study, spec: Spec, analytic: Uncertainty, run: Run) -> tupl
         except EquipoiseError as error:
             failures.append(error)
             if len(failures) > MAX_FAILED_SHARE * spec.bootstrap:
-                detail = f"Over a tenth of the bootstrap's draws could not be analysed. The first: {failures[0]}"
+                detail = (
+                    f"Over a tenth of the bootstrap's draws could not be analysed. The first: {failures[0]}"
+                )
                 raise EquipoiseError("bootstrap_failed", detail, "bootstrap") from None
         else:
             assert means

@@ -10,7 +10,6 @@ from equipoise.data.table import Table
 from equipoise.diagnostics.overlap import require_overlap
 from equipoise.effects.means import Means, arm_means
 from equipoise.effects.outcome_fit import OutcomeFit, fit_linear
-from equipoise.effects.outcome_stack import fit_stack
 from equipoise.learners import fit_scores
 from equipoise.run import Run
 from equipoise.scores import Scores
@@ -43,5 +42,9 @@ def solve_core(table: Table, spec: Spec, run: Run) -> Core:
         if spec.outcome_model == "linear":
             fit = fit_linear(sample, outcome)
         elif spec.outcome_model == "auto":
+            # Imported here so that other analyses do not wait for XGBoost to load.
+            from equipoise.effects.outcome_stack import fit_stack
+
             fit = fit_stack(sample, outcome, spec.seed, estimating)
-        return Core(study, scores, design, fit, arm_means(sample, outcome.values, design, fit))
+        lean_on_model = spec.method == spec.outcome_model == "auto"
+        return Core(study, scores, design, fit, arm_means(sample, outcome.values, design, fit, lean_on_model))

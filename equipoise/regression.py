@@ -63,10 +63,6 @@ def solve(matrix: Floats, right: Floats) -> Floats:
     return np.asarray(np.linalg.solve(matrix + ridge * np.eye(len(matrix)), right), dtype=np.float64)
 
 
-def least_squares(x: Floats, response: Floats, weights: Floats) -> Floats:
-    return solve(gram(x, weights), cross(x, weights * response))
-
-
 @dataclass(frozen=True)
 class Minimum:
     coefficients: Floats
@@ -92,12 +88,20 @@ def minimise(
 
     def over_block(rows: slice, at: Floats) -> tuple[float, Floats, Floats]:
         loss, slope, curvature = row_loss(predict(x[rows], at), response[rows])
-        return weights[rows] @ loss, cross(x[rows], weights[rows] * slope), gram(x[rows], weights[rows] * curvature)
+        return (
+            weights[rows] @ loss,
+            cross(x[rows], weights[rows] * slope),
+            gram(x[rows], weights[rows] * curvature),
+        )
 
     def evaluate(at: Floats) -> tuple[float, Floats, Floats]:
         parts = run.map(lambda rows: over_block(rows, at), blocks, x.size)
         loss, gradient, hessian = (sum(part) for part in zip(*parts, strict=True))
-        return loss + ridge @ at**2 / 2 - np.sum(reward * at), gradient + ridge * at - reward, hessian + np.diag(ridge)
+        return (
+            loss + ridge @ at**2 / 2 - np.sum(reward * at),
+            gradient + ridge * at - reward,
+            hessian + np.diag(ridge),
+        )
 
     # A block's Hessian is kept until all are summed, so it must be small beside the block.
     blocks = row_blocks(len(x), x.shape[1], least=16 * x.shape[1])

@@ -27,8 +27,6 @@ class Scores:
     summary: ModelSummary = field(default_factory=lambda: ModelSummary(method="provided"))
     likelihood: Callable[[], Likelihood] | None = None  # computed only if a standard error asks
     warnings: list[Reason] = field(default_factory=list)
-    # No row counts as less likely than this to be in its own arm, where weights are the inverse of that.
-    floor: tuple[float, float] = (1e-6, 1e-6)
 
     @cached_property
     def order(self) -> Codes:
@@ -36,4 +34,4 @@ class Scores:
         return np.argsort(self.values)
 
     def take(self, rows: Codes) -> "Scores":
-        return self if len(rows) == len(self.values) else Scores(self.values[rows], floor=self.floor)
+        return self if len(rows) == len(self.values) else Scores(self.values[rows])

@@ -28,10 +28,14 @@ def analyse_subgroups(study: Study, analyse: Analyse, run: Run) -> list[Subgroup
     found = []
     for number, column in enumerate(study.table.subgroups):
         run.progress("subgroups", number / len(study.table.subgroups))
-        levels, errors = zip(*(_analyse_level(study, column, code, analyse) for code in _present(study, column)), strict=True)
+        levels, errors = zip(
+            *(_analyse_level(study, column, code, analyse) for code in _present(study, column)), strict=True
+        )
         found.append(Subgroups(name=column.name, levels=list(levels), test=_wald_test(levels, errors)))
     if tests := [subgroups.test for subgroups in found if subgroups.test]:
-        for test, adjusted in zip(tests, multipletests([test.p_value for test in tests], method="holm")[1], strict=True):
+        for test, adjusted in zip(
+            tests, multipletests([test.p_value for test in tests], method="holm")[1], strict=True
+        ):
             test.p_value_holm = float(adjusted)
     return found
 
@@ -44,21 +48,31 @@ def _present(study: Study, column: Levels) -> list[int]:
     return sorted(np.unique(column.values[study.rows]).tolist(), key=lambda code: code < 0)
 
 
-def _analyse_level(study: Study, column: Levels, code: int, analyse: Analyse) -> tuple[Subgroup, Floats | None]:
+def _analyse_level(
+    study: Study, column: Levels, code: int, analyse: Analyse
+) -> tuple[Subgroup, Floats | None]:
     rows = np.sort(study.rows[column.values[study.rows] == code])
     treated = int(study.table.treatment.values[rows].sum())
-    subgroup = Subgroup(level=column.labels[code] if code >= 0 else MISSING, n_treated=treated, n_control=len(rows) - treated)
+    subgroup = Subgroup(
+        level=column.labels[code] if code >= 0 else MISSING, n_treated=treated, n_control=len(rows) - treated
+    )
     try:
         result, cluster_errors = analyse(study.table.take(rows))
     except EquipoiseError as error:
         return subgroup.model_copy(update={"error": error.problem}), None
     figures = {"asamd": result.balance.asamd.main.after, "max_smd": largest_smd(result)}
-    return subgroup.model_copy(update={"effect": result.effect, "verdict": result.verdict, **figures}), cluster_errors
+    return subgroup.model_copy(
+        update={"effect": result.effect, "verdict": result.verdict, **figures}
+    ), cluster_errors
 
 
 def _wald_test(levels: tuple[Subgroup, ...], errors: tuple[Floats | None, ...]) -> Heterogeneity | None:
     """Subgroups are independent, unless they share clusters."""
-    answered = [(level.effect, error) for level, error in zip(levels, errors, strict=True) if level.effect and level.effect.z is not None]
+    answered = [
+        (level.effect, error)
+        for level, error in zip(levels, errors, strict=True)
+        if level.effect and level.effect.z is not None
+    ]
     if len(answered) < 2:
         return None
     estimates, ses = np.array([[effect.estimate, effect.se] for effect, _ in answered]).T

@@ -56,7 +56,9 @@ def _with_replacement(sample: Sample, scores: Floats, searches: list[Search], ra
 def _without_replacement(sample: Sample, scores: Floats, found: Search, spec: Spec) -> Design:
     # The hardest to match choose first: the highest scores for the ATT, the lowest for the ATC.
     turns = np.arange(len(found.rows))[:: -1 if spec.estimand == "att" else 1].copy()
-    chooser = _greedy(scores[found.rows], scores[found.pool], found.position, found.low, found.high, turns, spec.ratio or 1)
+    chooser = _greedy(
+        scores[found.rows], scores[found.pool], found.position, found.low, found.high, turns, spec.ratio or 1
+    )
     matches, owners = found.pool[chooser >= 0], found.rows[chooser[chooser >= 0]]
     sets = np.full(len(sample), -1)
     target, weights = np.zeros((2, len(sample)))
@@ -69,7 +71,9 @@ def _without_replacement(sample: Sample, scores: Floats, found: Search, spec: Sp
 
 
 @compiled
-def _greedy(scores: Floats, pool: Floats, position: Codes, low: Codes, high: Codes, turns: Codes, ratio: int) -> Codes:
+def _greedy(
+    scores: Floats, pool: Floats, position: Codes, low: Codes, high: Codes, turns: Codes, ratio: int
+) -> Codes:
     """For each place in the pool, the row that took it, or -1. Everyone has one match before anyone has two."""
     chooser = np.full(len(pool), -1, np.intp)
     # Union-find skips taken places: `right[i]` leads to the first free from i, `left[i]` to one past the last before i.

@@ -27,13 +27,27 @@ def by_group_and_score(rows: Codes, scores: Floats, groups: Codes) -> Codes:
 
 def search(rows: Codes, pool: Codes, scores: Floats, groups: Codes, width: float = np.inf) -> Search:
     """`width` is the furthest that a neighbour may be, on the logit scale."""
-    places = _places(groups[rows], scores[rows], logit(scores[rows]), groups[pool], scores[pool], logit(scores[pool]), width)
+    places = _places(
+        groups[rows],
+        scores[rows],
+        logit(scores[rows]),
+        groups[pool],
+        scores[pool],
+        logit(scores[pool]),
+        width,
+    )
     return Search(rows, pool, places[0], places[1], places[2])
 
 
 @compiled
 def _places(
-    groups: Codes, scores: Floats, logits: Floats, pool_groups: Codes, pool: Floats, pool_logits: Floats, width: float
+    groups: Codes,
+    scores: Floats,
+    logits: Floats,
+    pool_groups: Codes,
+    pool: Floats,
+    pool_logits: Floats,
+    width: float,
 ) -> Codes:
     places = np.empty((3, len(scores)), np.intp)
     first = end = position = low = high = 0
@@ -57,12 +71,21 @@ def nearest_windows(found: Search, scores: Floats, count: int) -> tuple[Codes, C
     new_score = np.append(True, pool[1:] != pool[:-1])
     edges = np.append(np.flatnonzero(new_score), len(pool))
     ties = np.cumsum(new_score) - 1
-    return _windows(scores[found.rows], pool, edges[ties], edges[ties + 1], found.position, found.low, found.high, count)
+    return _windows(
+        scores[found.rows], pool, edges[ties], edges[ties + 1], found.position, found.low, found.high, count
+    )
 
 
 @compiled
 def _windows(
-    scores: Floats, pool: Floats, tie_start: Codes, tie_stop: Codes, position: Codes, low: Codes, high: Codes, count: int
+    scores: Floats,
+    pool: Floats,
+    tie_start: Codes,
+    tie_stop: Codes,
+    position: Codes,
+    low: Codes,
+    high: Codes,
+    count: int,
 ) -> tuple[Codes, Codes]:
     start, stop = position.copy(), position.copy()
     for row, score in enumerate(scores):

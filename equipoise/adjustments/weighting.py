@@ -8,6 +8,8 @@ from equipoise.arrays import Floats, divide
 from equipoise.data.sample import Sample
 from equipoise.scores import Scores
 
+LEAST_CHANCE = 1e-6
+
 
 def tilt(scores: Floats, estimand: str) -> tuple[Floats, Floats]:
     """The target population's density relative to everyone's at each score, and its derivative."""
@@ -20,7 +22,7 @@ def tilt(scores: Floats, estimand: str) -> tuple[Floats, Floats]:
 def weight(sample: Sample, scores: Scores, spec: Spec) -> Design:
     # Only a weight that divides by a small chance needs a bound: not the treated's for the ATT, say.
     divides = {"ate": True, "att": ~sample.treated, "atc": sample.treated, "ato": False}[spec.estimand]
-    floor = np.where(divides, np.where(sample.treated, *scores.floor), 1e-12)
+    floor = np.where(divides, LEAST_CHANCE, 1e-12)
     own_chance = np.where(sample.treated, scores.values, 1 - scores.values)
     clipped = own_chance < floor
     own_chance = np.maximum(own_chance, floor)

@@ -63,7 +63,9 @@ def expand(columns: list[Column], rows: Codes, run: Run) -> Features:
         return filled
 
     starts = np.cumsum([0, *map(most_terms, columns)]).tolist()
-    filled = [part for parts in run.map(fill, zip(columns, starts, strict=False), matrix.size) for part in parts]
+    filled = [
+        part for parts in run.map(fill, zip(columns, starts, strict=False), matrix.size) for part in parts
+    ]
     for target, (position, _) in enumerate(filled):
         if target != position:
             matrix[target] = matrix[position]
@@ -131,7 +133,9 @@ def _parts(column: Column) -> Iterator[tuple[str | None, Floats | Mask, bool]]:
         yield MISSING, missing, False
 
 
-def _standardise(values: Floats | Mask, out: Floats, name: str, level: str | None, reference: bool) -> Term | None:
+def _standardise(
+    values: Floats | Mask, out: Floats, name: str, level: str | None, reference: bool
+) -> Term | None:
     lowest, highest = float(values.min()), float(values.max())
     if highest - lowest <= 1e-14 * abs(highest):
         return None

@@ -48,15 +48,21 @@ class Sample:
         """A fold for each row. Each holds its share of both arms, and no cluster is split."""
         units = np.arange(len(self)) if self.cluster is None else first_appearance(self.cluster)
         with_treated = units[self.arms[0]].max() + 1
-        order = [random.permutation(with_treated), with_treated + random.permutation(units.max() + 1 - with_treated)]
+        order = [
+            random.permutation(with_treated),
+            with_treated + random.permutation(units.max() + 1 - with_treated),
+        ]
         return np.asarray(np.concatenate(order)[units] % count)
 
-    def subsample(self, most: int) -> Codes:
-        """At most about so many random rows, in the arms' proportions unless that starves the smaller arm."""
-        share = min(1, most / len(self))
-        sizes = [arm.stop - arm.start for arm in self.arms]
-        counts = [min(size, max(round(size * share), most // 20)) for size in sizes]
-        return np.concatenate([arm.start + np.arange(count) for arm, count in zip(self.arms, counts, strict=True)])
+    def subsample(self, most: int) -> "Sample":
+        """About so many random rows at most. A small arm keeps more than its share, at a lower weight."""
+        if len(self) <= most:
+            return self
+        sizes = np.array([arm.stop - arm.start for arm in self.arms])
+        counts = np.minimum(sizes, np.maximum(sizes * most // len(self), most // 5))
+        part = self.take(np.concatenate([np.arange(counts[0]), sizes[0] + np.arange(counts[1])]))
+        weight = part.weight * np.repeat(sizes / counts, counts)
+        return replace(part, weight=weight / weight.mean())
 
     def take(self, rows: Codes) -> "Sample":
         """`rows` must be ascending, to keep the treated first."""

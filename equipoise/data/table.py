@@ -84,7 +84,9 @@ def read_table(frame: pl.DataFrame | pl.LazyFrame, spec: Spec, limits: Limits) -
         exact=[_read_groups(data[name], "exact", fold_case=True) for name in spec.exact],
         subgroups=[read_levels(data[name], "subgroups", MAX_SUBGROUPS) for name in spec.subgroups],
         cluster=_read_groups(data[spec.cluster], "cluster", fold_case=False) if spec.cluster else None,
-        weight=_read_bounded(data[spec.sample_weight], "sample_weight", np.inf) if spec.sample_weight else None,
+        weight=_read_bounded(data[spec.sample_weight], "sample_weight", np.inf)
+        if spec.sample_weight
+        else None,
         score=_read_bounded(data[spec.score_column], "score_column", 1) if spec.score_column else None,
         notes=notes,
     )
@@ -104,7 +106,9 @@ def select_columns(frame: pl.DataFrame | pl.LazyFrame, spec: Spec) -> tuple[pl.D
     chosen = [pl.nth(index).alias(names[found]) for index, found in enumerate(available) if found in names]
     inexact = [found for found, name in names.items() if found != name]
     message = f"Matched to the spec without regard to letter case or padding: {listed(inexact)}."
-    return frame.lazy().select(chosen).collect(), [Reason(code="columns_matched", message=message)] * bool(inexact)
+    return frame.lazy().select(chosen).collect(), [Reason(code="columns_matched", message=message)] * bool(
+        inexact
+    )
 
 
 def unusable_rows(table: Table, spec: Spec) -> dict[str, Mask]:

@@ -19,7 +19,9 @@ def arm_tests(sample: Sample, groups: Codes, run: Run) -> pl.DataFrame:
     x, terms = sample.covariates.values, sample.covariates.terms
     cells = make_cells(cells_of(groups, sample), sample.weight)
     # Groups by covariates by arms.
-    means, spreads = (np.stack(part, axis=1) for part in zip(*run.map(cells.moments, x.T, x.size), strict=True))
+    means, spreads = (
+        np.stack(part, axis=1) for part in zip(*run.map(cells.moments, x.T, x.size), strict=True)
+    )
     sizes = cells.sizes[:, None, :]
     binary = np.array([term.binary for term in terms])
     difference = means[..., 0] - means[..., 1]
@@ -34,7 +36,11 @@ def arm_tests(sample: Sample, groups: Codes, run: Run) -> pl.DataFrame:
     original = means * scales + centres
     original[np.abs(original) < 1e-13 * scales] = 0
     labels = pl.DataFrame(
-        {"name": [term.name for term in terms], "level": [term.level for term in terms], "test": np.where(binary, "z", "t")},
+        {
+            "name": [term.name for term in terms],
+            "level": [term.level for term in terms],
+            "test": np.where(binary, "z", "t"),
+        },
         schema_overrides={"level": pl.String},
     )
     figures = {

@@ -22,11 +22,19 @@ DENOMINATORS: dict[str, Literal["treated", "control"]] = {"att": "treated", "atc
 
 
 def describe_balance(
-    sample: Sample, design: Design, differences: Differences, shares: ArmShares, spec: Spec, downloads: Downloads, run: Run
+    sample: Sample,
+    design: Design,
+    differences: Differences,
+    shares: ArmShares,
+    spec: Spec,
+    downloads: Downloads,
+    run: Run,
 ) -> Balance:
     x, terms = sample.covariates.values, sample.covariates.terms
     continuous = [column for column, term in enumerate(terms) if not term.binary]
-    compared = dict(zip(continuous, run.map(lambda column: shares.compare(x[:, column]), continuous, x.size), strict=True))
+    compared = dict(
+        zip(continuous, run.map(lambda column: shares.compare(x[:, column]), continuous, x.size), strict=True)
+    )
     table = _covariate_table(sample, differences, {column: ks for column, (ks, _) in compared.items()}, run)
     imbalance = np.abs(differences.after[0, 1:])
     plotted = sorted(sorted(continuous, key=lambda column: -imbalance[column])[:MAX_DISTRIBUTIONS])
@@ -59,12 +67,18 @@ def percent_bias_reduction(sample: Sample, scores: Floats, design: Design) -> fl
     return float(100 * (1 - after / before)) if abs(before) > 1e-12 else None
 
 
-def _covariate_table(sample: Sample, differences: Differences, ks: dict[int, Floats], run: Run) -> pl.DataFrame:
+def _covariate_table(
+    sample: Sample, differences: Differences, ks: dict[int, Floats], run: Run
+) -> pl.DataFrame:
     terms = sample.covariates.terms
-    before, after, spread = (matrix[0, 1:] for matrix in (differences.before, differences.after, differences.spread))
+    before, after, spread = (
+        matrix[0, 1:] for matrix in (differences.before, differences.after, differences.spread)
+    )
     binary = np.array([term.binary for term in terms])
     # For two values the KS distance is the difference in proportions.
-    ranges = [np.ptp(sample.covariates.values[:, column]) if term.binary else 1 for column, term in enumerate(terms)]
+    ranges = [
+        np.ptp(sample.covariates.values[:, column]) if term.binary else 1 for column, term in enumerate(terms)
+    ]
     distances = np.abs([before, after]) * spread / ranges
     for column, pair in ks.items():
         distances[:, column] = pair
@@ -76,7 +90,9 @@ def _covariate_table(sample: Sample, differences: Differences, ks: dict[int, Flo
         figures = {
             "smd_before": np.where(spread > 0, before, np.nan),
             "smd_after": np.where(spread > 0, after, np.nan),
-            "percent_bias_reduction": np.where(np.abs(before) > 1e-12, 100 * (1 - np.abs(after / before)), np.nan),
+            "percent_bias_reduction": np.where(
+                np.abs(before) > 1e-12, 100 * (1 - np.abs(after / before)), np.nan
+            ),
             "variance_ratio_before": ratio(differences.variances_before),
             "variance_ratio_after": ratio(differences.variances_after),
             "ks_before": distances[0],

@@ -61,7 +61,9 @@ def require_overlap(sample: Sample, scores: Scores, design: Design, spec: Spec) 
     raise EquipoiseError("no_overlap", detail, "estimand")
 
 
-def describe_overlap(sample: Sample, rows: Codes, scores: Scores, design: Design, shares: ArmShares) -> Overlap:
+def describe_overlap(
+    sample: Sample, rows: Codes, scores: Scores, design: Design, shares: ArmShares, capped: int
+) -> Overlap:
     low, high = common_support(sample, scores.values)
     after = shares.shares[:, 1]
     threshold = np.partition(after, -5)[-5]
@@ -70,9 +72,13 @@ def describe_overlap(sample: Sample, rows: Codes, scores: Scores, design: Design
         histogram=shares.compare(scores.values)[1],
         common_support=(low, high) if low <= high else None,
         extrapolated_share=mean(incomparable(sample, scores.values).astype(np.float64), design.target),
-        scores_clipped=design.structure.clipped if isinstance(design.structure, ScoreWeights) else 0,
+        scores_clipped=max(
+            capped, design.structure.clipped if isinstance(design.structure, ScoreWeights) else 0
+        ),
         largest_weights=[
-            RowWeight(row=rows[row] + 1, treated=sample.treated[row], weight=design.weights[row], share=after[row])
+            RowWeight(
+                row=rows[row] + 1, treated=sample.treated[row], weight=design.weights[row], share=after[row]
+            )
             for row in sorted(heaviest, key=lambda row: -after[row])
         ],
     )
@@ -80,7 +86,11 @@ def describe_overlap(sample: Sample, rows: Codes, scores: Scores, design: Design
 
 def area_under_curve(sample: Sample, scores: Scores) -> float:
     """The chance that a treated row outscores a control, with ties counting half."""
-    ascending, weight, treated = scores.values[scores.order], sample.weight[scores.order], sample.treated[scores.order]
+    ascending, weight, treated = (
+        scores.values[scores.order],
+        sample.weight[scores.order],
+        sample.treated[scores.order],
+    )
     starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
     positive, negative = np.add.reduceat(weight * treated, starts), np.add.reduceat(weight * ~treated, starts)
     return float(positive @ (np.cumsum(negative) - negative / 2) / (positive.sum() * negative.sum()))

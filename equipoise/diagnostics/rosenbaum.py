@@ -15,7 +15,9 @@ SHOWN_GAMMAS = (1, 1.25, 1.5, 2, 3, 5)
 MAX_GAMMA = 1000.0
 
 
-def rosenbaum_bounds(sample: Sample, sets: Codes, target: Floats, y: Floats, alpha: float) -> RosenbaumBounds | None:
+def rosenbaum_bounds(
+    sample: Sample, sets: Codes, target: Floats, y: Floats, alpha: float
+) -> RosenbaumBounds | None:
     """P-values are two-sided: twice the bound in the direction of the estimate."""
     rows = np.flatnonzero(sets >= 0)
     treated, y = sample.treated[rows], y[rows]
@@ -34,10 +36,14 @@ def rosenbaum_bounds(sample: Sample, sets: Codes, target: Floats, y: Floats, alp
         expectation, variance = _worst_case(gains, starts, float(gamma))
         return float((abs(observed) - expectation) / np.sqrt(variance))
 
-    bounds = [RosenbaumBound(gamma=gamma, p_value=min(1, 2 * ndtr(-deviate(gamma)))) for gamma in SHOWN_GAMMAS]
+    bounds = [
+        RosenbaumBound(gamma=gamma, p_value=min(1, 2 * ndtr(-deviate(gamma)))) for gamma in SHOWN_GAMMAS
+    ]
     critical = -ndtri(alpha / 2)
     if deviate(1) <= critical:
-        return RosenbaumBounds(gamma=None, bounds=bounds, meaning="The effect is not significant even with no hidden bias.")
+        return RosenbaumBounds(
+            gamma=None, bounds=bounds, meaning="The effect is not significant even with no hidden bias."
+        )
     low, high = 1.0, MAX_GAMMA
     while high / low > 1.0005:
         middle = (low * high) ** 0.5

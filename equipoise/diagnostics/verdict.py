@@ -64,7 +64,10 @@ def _balance(evidence: Evidence) -> Iterator[Finding]:
     differences, spec = evidence.differences, evidence.spec
     terms = evidence.study.sample.covariates.terms
     second_order = np.concatenate([differences.kinds["squares"], differences.kinds["interactions"]], axis=1)
-    for code, entries in (("imbalance", differences.kinds["main"]), ("second_order_imbalance", tuple(second_order))):
+    for code, entries in (
+        ("imbalance", differences.kinds["main"]),
+        ("second_order_imbalance", tuple(second_order)),
+    ):
         size, noise = np.abs(differences.after[entries]), differences.noise[entries]
         critical = -ndtri(FALSE_ALARM / 2 / max(len(size), 1))
         flagged = (size > NOTABLE_SMD) & (size > critical * noise)
@@ -91,7 +94,12 @@ def _balance(evidence: Evidence) -> Iterator[Finding]:
 
 def _leftover_bias(evidence: Evidence) -> Iterator[Finding]:
     """In a large sample, differences too small to flag can still be worth several standard errors."""
-    effect, view, sample, weights = evidence.effect, evidence.view, evidence.study.sample, evidence.design.weights
+    effect, view, sample, weights = (
+        evidence.effect,
+        evidence.view,
+        evidence.study.sample,
+        evidence.design.weights,
+    )
     if not effect or not view or evidence.spec.outcome_model != "none":
         return
     prognosis = sample.predictors.values @ view.slopes
@@ -126,7 +134,11 @@ def _effective_size(evidence: Evidence) -> Iterator[Finding]:
 def _strata(evidence: Evidence) -> Iterator[Finding]:
     """Few strata are harmless where the covariates were balanced to begin with, or take few values."""
     layout, differences = evidence.layout, evidence.differences
-    if layout.strata_used and layout.strata_requested and layout.strata_used < min(3, layout.strata_requested):
+    if (
+        layout.strata_used
+        and layout.strata_requested
+        and layout.strata_used < min(3, layout.strata_requested)
+    ):
         main = differences.kinds["main"]
         if evidence.spec.outcome_model == "none" and (np.abs(differences.after[main]) > LARGE_SMD).any():
             message = (
@@ -178,12 +190,20 @@ def _precision(evidence: Evidence) -> Iterator[Finding]:
             message = f"One arm spans only {fewest} clusters, so the interval may be too narrow. More clusters would help."
             yield "unreliable" if fewest < 5 else "caution", "few_clusters", message
     if outcome.event is not None:
-        fewest = int(min((outcome.values[arm][used[arm]] == value).sum() for arm in sample.arms for value in (0, 1)))
+        fewest = int(
+            min((outcome.values[arm][used[arm]] == value).sum() for arm in sample.arms for value in (0, 1))
+        )
         if fewest < 5:
             message = f"One arm has only {fewest} rows with, or without, the event, so the interval is rough. More data would help."
             yield "caution", "few_events", message
     if effect.z is None:
         message = "The outcome is fully explained, so there is no test. Check whether a covariate is derived from it."
         yield "unreliable", "no_variance", message
-    if outcome.event is not None and not all(-1e-9 <= risk <= 1 + 1e-9 for risk in (effect.mean_treated, effect.mean_control)):
-        yield "unreliable", "risk_out_of_range", "An estimated risk lies outside 0 to 1. Try outcome_model 'none', or trim."
+    if outcome.event is not None and not all(
+        -1e-9 <= risk <= 1 + 1e-9 for risk in (effect.mean_treated, effect.mean_control)
+    ):
+        yield (
+            "unreliable",
+            "risk_out_of_range",
+            "An estimated risk lies outside 0 to 1. Try outcome_model 'none', or trim.",
+        )

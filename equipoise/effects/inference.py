@@ -11,7 +11,9 @@ from equipoise.data.study import Outcome
 from equipoise.effects.variance import DIFFERENCE, Uncertainty
 
 
-def describe_effect(sample: Sample, outcome: Outcome, means: Floats, error: Uncertainty, spec: Spec) -> Effect:
+def describe_effect(
+    sample: Sample, outcome: Outcome, means: Floats, error: Uncertainty, spec: Spec
+) -> Effect:
     """The reference distribution is normal, or with clusters t on one less than their number."""
     critical = -float(stdtrit(error.df, spec.alpha / 2))
 
@@ -44,5 +46,7 @@ def describe_effect(sample: Sample, outcome: Outcome, means: Floats, error: Unce
         unadjusted=treated - control,
         event=outcome.event,
         risk_ratio=ratio(np.log(means), 1 / means) if are_risks else None,
-        odds_ratio=ratio(logit(means), 1 / (means * (1 - means))) if are_risks and means.max() < 1 - 1e-12 else None,
+        odds_ratio=ratio(logit(means), 1 / (means * (1 - means)))
+        if are_risks and means.max() < 1 - 1e-12
+        else None,
     )

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from api_schemas.errors import EquipoiseError
 from api_schemas.model_summary import ModelSummary
 from equipoise.arrays import Floats
 from equipoise.data.sample import Sample
 from equipoise.data.study import Outcome
 from equipoise.regression import cross, gram, predict, solve
+
+MIN_DF = 3
 
 
 @dataclass(frozen=True)
@@ -19,21 +22,35 @@ class OutcomeFit:
     # This gives those derivatives. Both arrays are arms by rows.
     pull_back: Callable[[Floats], Floats]
     summary: ModelSummary
+    # Residuals of rows that the model learnt from are too small by about this factor.
+    inflation: Floats | float = 1.0
 
 
 def fit_linear(sample: Sample, outcome: Outcome) -> OutcomeFit:
     """Least squares in each arm."""
     x, y, weight = outcome.predictors.values, outcome.values, sample.weight
+    sizes = np.array([arm.stop - arm.start for arm in sample.arms])
+    if sizes.min() < x.shape[1] + 1 + MIN_DF:
+        detail = (
+            f"An arm of {sizes.min():,} rows is too small for a linear model with {x.shape[1] + 1:,} coefficients. "
+            "Name fewer outcome_covariates, or set outcome_model to 'auto'."
+        )
+        raise EquipoiseError("more_terms_than_rows", detail, "outcome_model")
     grams = [gram(x[arm], weight[arm]) for arm in sample.arms]
 
     def fitted(rights: list[Floats]) -> Floats:
-        return np.array([predict(x, solve(matrix, right)) for matrix, right in zip(grams, rights, strict=True)])
+        return np.array(
+            [predict(x, solve(matrix, right)) for matrix, right in zip(grams, rights, strict=True)]
+        )
 
     def pull_back(loadings: Floats) -> Floats:
         return np.asarray(fitted([cross(x, row) for row in loadings]) * weight * by_arm(sample))
 
     predictions = fitted([cross(x[arm], (weight * y)[arm]) for arm in sample.arms])
-    return OutcomeFit(predictions, pull_back, ModelSummary(method="linear", r_squared=explained(sample, y, predictions)))
+    summary = ModelSummary(method="linear", r_squared=explained(sample, y, predictions))
+    return OutcomeFit(
+        predictions, pull_back, summary, np.repeat(np.sqrt(sizes / (sizes - x.shape[1] - 1)), sizes)
+    )
 
 
 def by_arm(sample: Sample) -> Floats:

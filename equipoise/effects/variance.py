@@ -5,14 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from api_schemas.result import SeMethod
-from equipoise.adjustments.design import Calibration, Design, MatchedSets, Neighbours, ScoreWeights, Strata, cells_of
+from equipoise.adjustments.design import (
+    Calibration,
+    Design,
+    MatchedSets,
+    Neighbours,
+    ScoreWeights,
+    Strata,
+    cells_of,
+)
 from equipoise.arrays import Codes, Floats, combine_codes, renumber, totals
 from equipoise.cells import make_cells
 from equipoise.data.sample import Sample
 from equipoise.effects.abadie_imbens import fitted_score_correction, matching_covariance
 from equipoise.effects.means import Means
 from equipoise.effects.outcome_fit import own_arm
-from equipoise.regression import cross, least_squares, predict, solve
+from equipoise.regression import cross, gram, predict, solve
 from equipoise.scores import Likelihood, Scores
 
 DIFFERENCE = np.array([1.0, -1.0])
@@ -41,7 +49,7 @@ def uncertainty(sample: Sample, scores: Scores, design: Design, means: Means, es
         influence, units = _within_sets(sample, design, design.sets, means)
         method = "matched_sets" if isinstance(structure, MatchedSets) else method
     elif isinstance(structure, Calibration):
-        influence = _influence(means, _regression_centres(sample, design, means), sample)
+        influence = _calibrated(sample, design, means)
     else:
         influence = _influence(means, np.zeros((2, 1)), sample)
         if isinstance(structure, ScoreWeights) and scores.likelihood:
@@ -49,7 +57,9 @@ def uncertainty(sample: Sample, scores: Scores, design: Design, means: Means, es
             method = "influence_fitted_score"
     if sample.cluster is None:
         return Uncertainty(_sandwich(influence, units), method)
-    covariance = _sandwich(influence, sample.cluster) if units is None else _two_way(influence, units, sample.cluster)
+    covariance = (
+        _sandwich(influence, sample.cluster) if units is None else _two_way(influence, units, sample.cluster)
+    )
     clusters = len(np.unique(sample.cluster[design.weights > 0]))
     return Uncertainty(covariance, "clustered", max(clusters - 1, 1), DIFFERENCE @ influence)
 
@@ -64,7 +74,7 @@ def _stratified(sample: Sample, design: Design, means: Means) -> Floats:
 
 def _influence(means: Means, centres: Floats, sample: Sample, inflation: Floats | float = 1.0) -> Floats:
     """Arms by rows. `centres` is the part of the residuals that the design balances exactly."""
-    noise = (means.residuals - own_arm(sample, centres)) * inflation
+    noise = (means.residuals - own_arm(sample, centres)) * means.inflation * inflation
     weights = means.weights if means.through_model is None else means.weights + means.through_model
     return np.asarray(weights * noise + means.target * (means.predictions + centres - means.values[:, None]))
 
@@ -77,20 +87,32 @@ def _within_sets(sample: Sample, design: Design, sets: Codes, means: Means) -> t
     """
     cells = make_cells(cells_of(sets, sample), design.weights)
     shows_noise = cells.rows.min(axis=1) >= 2
-    overall = means.weights @ means.residuals
-    centres = np.where(shows_noise[:, None], cells.moments(means.residuals)[0], overall)
-    sizes = np.where(shows_noise[:, None], cells.sizes, np.inf)
+    # An outcome model has centred the residuals already, and on far more rows than a set has.
+    centred = shows_noise[:, None] & (means.through_model is None)
+    centres = np.where(centred, cells.moments(means.residuals)[0], 0)
+    sizes = np.where(centred, cells.sizes, np.inf)
     inflation = 1 / np.sqrt(1 - 1 / np.maximum(sizes, 2))
     influence = _influence(means, centres[sets].T, sample, inflation.ravel()[cells.index])
     if shows_noise.all():
         return influence, None
-    return influence, renumber(np.where(shows_noise[sets] | (sets < 0), len(centres) + np.arange(len(sets)), sets))
+    return influence, renumber(
+        np.where(shows_noise[sets] | (sets < 0), len(centres) + np.arange(len(sets)), sets)
+    )
 
 
-def _regression_centres(sample: Sample, design: Design, means: Means) -> Floats:
-    """Exact balance on the predictors removes the residuals' linear trend in them (Zhao and Percival 2017)."""
-    x = sample.predictors.values
-    return np.array([predict(x, least_squares(x[arm], means.residuals[arm], design.weights[arm])) for arm in sample.arms])
+def _calibrated(sample: Sample, design: Design, means: Means) -> Floats:
+    """Exact balance on the predictors removes the residuals' linear trend in them (Zhao and Percival 2017).
+
+    Heavy rows pull that trend towards themselves, so their residuals are scaled up by their leverage (HC2).
+    """
+    x, trends, leverage = sample.predictors.values, [], np.empty(len(sample))
+    for arm in sample.arms:
+        weights = design.weights[arm]
+        inverse = solve(gram(x[arm], weights), np.eye(x.shape[1] + 1))
+        trends.append(predict(x, inverse @ cross(x[arm], weights * means.residuals[arm])))
+        projected = x[arm] @ inverse[1:] + inverse[0]
+        leverage[arm] = weights * (projected[:, 0] + np.einsum("ij,ij->i", projected[:, 1:], x[arm]))
+    return _influence(means, np.array(trends), sample, 1 / np.sqrt(1 - np.clip(leverage, 0, 0.9)))
 
 
 def _through_scores(likelihood: Likelihood, structure: ScoreWeights, means: Means) -> Floats:
@@ -98,7 +120,9 @@ def _through_scores(likelihood: Likelihood, structure: ScoreWeights, means: Mean
     by_score = means.weights * means.residuals * structure.weight_slope
     by_score += means.target * (means.predictions - means.values[:, None]) * structure.target_slope
     gradients = [cross(likelihood.x, row * likelihood.density) for row in by_score]
-    return np.array([predict(likelihood.x, solve(likelihood.information, g)) * likelihood.residual for g in gradients])
+    return np.array(
+        [predict(likelihood.x, solve(likelihood.information, g)) * likelihood.residual for g in gradients]
+    )
 
 
 def _sandwich(influence: Floats, units: Codes | None) -> Floats:
@@ -122,8 +146,15 @@ def _with_replacement(
     covariance, imputed = matching_covariance(sample, scores.values, matches, means)
     # The correction is derived for a plain analysis of the whole population. An outcome model needs none.
     whole = len(matches.rows) == np.count_nonzero(sample.target(estimand))
-    if scores.likelihood and means.through_model is None and whole and not (sample.is_weighted or sample.exact.any()):
-        corrected = covariance + fitted_score_correction(sample, scores, scores.likelihood(), means, imputed, estimand)
+    if (
+        scores.likelihood
+        and means.through_model is None
+        and whole
+        and not (sample.is_weighted or sample.exact.any())
+    ):
+        corrected = covariance + fitted_score_correction(
+            sample, scores, scores.likelihood(), means, imputed, estimand
+        )
         if _is_positive(corrected):
             return Uncertainty(corrected, "abadie_imbens_fitted_score")
     return Uncertainty(covariance, "abadie_imbens")

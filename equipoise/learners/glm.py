@@ -32,13 +32,19 @@ def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
     start = None
     if (stride := len(sample) // START_ROWS) > 2:
         ridge = np.full(x.shape[1] + 1, 0.1)
-        start = minimise(loss, x[::stride], z[::stride], weight[::stride], penalty=ridge, tolerance=1e-4).coefficients
+        start = minimise(
+            loss, x[::stride], z[::stride], weight[::stride], penalty=ridge, tolerance=1e-4
+        ).coefficients
     best = minimise(loss, x, z, weight, start=start, run=run)
     predictor = predict_exactly(x, best.coefficients)
     scores = expit(predictor) if spec.method == "logistic" else ndtr(predictor)
 
     def likelihood() -> Likelihood:
-        density = scores * (1 - scores) if spec.method == "logistic" else np.exp(-(predictor**2) / 2) / np.sqrt(2 * np.pi)
+        density = (
+            scores * (1 - scores)
+            if spec.method == "logistic"
+            else np.exp(-(predictor**2) / 2) / np.sqrt(2 * np.pi)
+        )
         return Likelihood(x, density, -weight * loss(predictor, z)[1], best.hessian)
 
     summary = ModelSummary(method=spec.method, coefficients=_coefficients(sample.predictors, best))
@@ -51,6 +57,11 @@ def _coefficients(predictors: Features, best: Minimum) -> list[Coefficient]:
     intercept = np.append(1, -centres / scales)
     covariance = solve(best.hessian, np.eye(len(intercept)))
     estimates = np.append(intercept @ best.coefficients, best.coefficients[1:] / scales)
-    errors = np.sqrt(np.abs(np.append(intercept @ covariance @ intercept, np.diag(covariance)[1:]))) / np.append(1, scales)
+    errors = np.sqrt(
+        np.abs(np.append(intercept @ covariance @ intercept, np.diag(covariance)[1:]))
+    ) / np.append(1, scales)
     labels = ["(intercept)", *(term.label for term in predictors.terms)]
-    return [Coefficient(term=label, estimate=b, se=se) for label, b, se in zip(labels, estimates, errors, strict=True)]
+    return [
+        Coefficient(term=label, estimate=b, se=se)
+        for label, b, se in zip(labels, estimates, errors, strict=True)
+    ]

@@ -1,0 +1,155 @@
+"""CSV and its kin."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from api_schemas.errors import EquipoiseError, quoted
+from storage.readers.header import filled, find_header, require_header, usual_width
+from storage.readers.reading import Reading, column_names, unreadable
+from storage.readers.values import NA_VALUES
+
+# In order of preference. A comma may also be a decimal mark, and a space a part of any text.
+SEPARATORS = "\t;|, "
+HEAD_BYTES, HEAD_ROWS = 2**20, 60
+# A point that cannot be a thousands separator.
+DECIMAL_POINT = re.compile(r"\s*-?(0\.\d+|\d*\.(\d{1,2}|\d{4,}))\s*")
+
+csv.field_size_limit(HEAD_BYTES)
+
+
+@dataclass(frozen=True)
+class Head:
+    separator: str
+    rows: list[list[str]]
+    ends: list[int]  # of each row, in bytes
+
+    def tidiness(self) -> tuple[bool, int, bool]:
+        """Whether this separator makes a table, how early its header comes, and whether every row fits."""
+        header, width = find_header(self.rows), usual_width(self.rows)
+        if header is None or width < 2:
+            return False, 0, False
+        fits = [len(row) == width for row in self.rows[header + 1 :] if filled(row)]
+        return sum(fits) >= 0.6 * len(fits), -header, all(fits)
+
+
+def read_delimited(data: bytes, reading: Reading) -> pl.DataFrame:
+    if b"\0" in data[:HEAD_BYTES]:
+        detail = "The file is in no format that can be read. If it is UTF-16 text with no byte-order mark, set encoding to utf-16-le."
+        raise EquipoiseError("unreadable_file", detail, "file")
+    head = _best_head(data, reading)
+    reading.separator = head.separator
+    header = require_header(head.rows, reading)
+    body = [row for row in head.rows[header + 1 :] if filled(row)]
+    names = column_names(_aligned(head.rows[header], body))
+    if not body:
+        return pl.DataFrame()
+    # A row takes at least a byte for each column, so only a long file can pass a limit.
+    could_be_too_long = len(data) > min(reading.limits.max_cells, reading.limits.max_rows * len(names))
+    reading.check_shape(data.count(b"\n", head.ends[header]) if could_be_too_long else 0, len(names))
+    # Text is interpreted later. Only columns that plainly hold decimals are left to the quicker parser.
+    decimals = {
+        name for row in body for name, cell in zip(names, row, strict=False) if DECIMAL_POINT.fullmatch(cell)
+    }
+    as_text = [name for name in names if name not in decimals or reading.options.decimal == ","]
+    table = _parse(data, head.ends[header], names, as_text, reading)
+    frame = pl.DataFrame(table)
+    _check_quotes(frame, head.separator)
+    return frame
+
+
+def _best_head(data: bytes, reading: Reading) -> Head:
+    lines = list(
+        islice(io.TextIOWrapper(io.BytesIO(data[:HEAD_BYTES]), "utf-8", "ignore", newline=""), 2 * HEAD_ROWS)
+    )
+    ends = [0]
+    for line in lines:
+        ends.append(ends[-1] + len(line.encode()))
+
+    def head(separator: str) -> Head:
+        reader = csv.reader(lines, delimiter=separator)
+        rows = [(row, ends[reader.line_num]) for row in islice(reader, HEAD_ROWS)]
+        return Head(separator, [row for row, _ in rows], [end for _, end in rows])
+
+    if stated := reading.options.separator:
+        return head("\t" if stated == "tab" else stated)
+    heads = [head(separator) for separator in SEPARATORS[:-1] if any(separator in line for line in lines)]
+    best = max(heads, key=Head.tidiness, default=head(","))
+    if not best.tidiness()[0] and (spaced := head(" ")).tidiness()[0]:
+        return spaced
+    return best
+
+
+def _aligned(header: list[str], body: list[list[str]]) -> list[str]:
+    """Rows may end in a separator that the header lacks, or the reverse, or start with R's row names."""
+    width = usual_width(body)
+    if width == len(header) + 1:
+        if not any(row[-1].strip() for row in body):
+            return [*header, ""]
+        if len({row[0] for row in body}) == len(body) and all(len(row) == width for row in body):
+            return ["", *header]
+    return header[:width] if not filled(header[width:]) else header
+
+
+def _parse(data: bytes, start: int, names: list[str], as_text: list[str], reading: Reading) -> Any:
+    separator = reading.separator or ","
+    ragged = []
+
+    def on_ragged_row(row: Any) -> str:
+        if not row.text.strip(separator + ' \t"\x1a'):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    def parse(threads: bool) -> Any:
+        na_values = NA_VALUES if reading.options.na_values is None else reading.options.na_values
+        return arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)[start:]),
+            arrow_csv.ReadOptions(column_names=names, use_threads=threads, block_size=2 * HEAD_BYTES),
+            arrow_csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=data.find(b'"', start) >= 0,
+                invalid_row_handler=on_ragged_row,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(as_text, pa.string()),
+                null_values=["", *na_values],
+                check_utf8=False,
+            ),
+        )
+
+    # Threads do not know their row numbers, so a failure is read again without them.
+    for threads in (True, False):
+        try:
+            return parse(threads)
+        except pa.ArrowInvalid as error:
+            failure = error
+    if not ragged:
+        raise unreadable("delimited text", failure)
+    row = ragged[-1]
+    detail = (
+        f"Row {row.number:,} has {row.actual_columns} fields where the header has {len(names)}: {quoted(row.text)}. "
+        "The file may be cut off, have a note below the table, or have a separator or a quote inside a value."
+    )
+    raise EquipoiseError("ragged_row", detail, "file")
+
+
+def _check_quotes(frame: pl.DataFrame, separator: str) -> None:
+    """A quote that is never closed swallows the rows after it without any error."""
+    swallowed_row = rf"[\r\n](?:[^\r\n]*?\x{{{ord(separator):x}}}){{{min(max(frame.width - 1, 1), 30)}}}"
+    for series in frame.iter_columns():
+        if series.dtype == pl.String and (series.str.len_bytes() >= frame.width).any():
+            rows = series.str.contains(swallowed_row).arg_true()
+            if len(rows):
+                detail = (
+                    f"In row {rows[0] + 1:,}, a quote in column {quoted(series.name)} runs on over what look like "
+                    f"further rows: {quoted(series[rows[0]])}. Close the quote, or remove it."
+                )
+                raise EquipoiseError("unclosed_quote", detail, "file")

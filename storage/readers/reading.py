@@ -1,0 +1,57 @@
+"""The state of reading one file: what was asked, what is allowed, and what was passed over."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from api_schemas.dataset import ReadOptions
+from api_schemas.errors import EquipoiseError, quoted
+from api_schemas.limits import Limits
+from api_schemas.result import Reason
+
+
+@dataclass
+class Reading:
+    options: ReadOptions
+    limits: Limits
+    notes: list[Reason] = field(default_factory=list)
+    separator: str | None = None
+
+    def note(self, code: str, message: str) -> None:
+        self.notes.append(Reason(code=code, message=message))
+
+    def allow(self, format_name: str, *options: str) -> None:
+        given = self.options.model_dump(exclude_defaults=True).keys() - {"na_values", "decimal", *options}
+        for option in sorted(given):
+            detail = f"The file is {format_name}, to which `{option}` does not apply. Leave it out."
+            raise EquipoiseError("option_does_not_apply", detail, option)
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        limits = self.limits
+        for what, size, limit in (
+            ("columns", columns, limits.max_columns),
+            ("rows", rows, limits.max_rows),
+            ("cells", rows * columns, limits.max_cells),
+        ):
+            if size > limit:
+                raise too_large(what, limit)
+
+
+def too_large(what: str, limit: int) -> EquipoiseError:
+    detail = f"The data have more than {limit:,} {what}, which is the limit. Send less, or ask the operator to raise it."
+    return EquipoiseError("too_large", detail, "file", status=413)
+
+
+def unreadable(format_name: str, error: BaseException) -> EquipoiseError:
+    cause = quoted(str(error).split("\n")[0], 200)
+    detail = f"The file looks like {format_name}, but is damaged or cut off: {cause}. Export it again."
+    return EquipoiseError("unreadable_file", detail, "file")
+
+
+def column_names(cells: list[str]) -> list[str]:
+    """Without padding. A column with no name, such as R's index, is named by its position."""
+    names = [cell.strip() or f"column_{number}" for number, cell in enumerate(cells, 1)]
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            detail = f"{count} columns are called {quoted(name)}. Give each its own name."
+            raise EquipoiseError("repeated_column", detail, "file")
+    return names

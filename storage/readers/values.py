@@ -1,0 +1,137 @@
+"""What cells mean, whatever the format: gaps, and numbers as people write them.
+
+A column becomes numeric only if every cell is a number. One that does not stays text, and an analysis
+that uses it names the cell at fault; one that does not use it is not held up.
+"""
+
+import re
+
+import polars as pl
+
+from api_schemas.errors import EquipoiseError, quoted
+from storage.readers.reading import Reading
+
+NA_VALUES = ["NA", "N/A", "n/a", "NULL", "null", ".", "NaN", "nan", "#N/A", "<NA>"]
+# Codes such as 007, and ids with more digits than a number can keep.
+CODE = r"^(0\d+|\d{19,})$"
+SPACES = "[ '\u2019\u00a0\u202f]"
+UNNAMED = re.compile(r"column_\d+")
+
+
+def _spelling(point: str, group: str) -> str:
+    whole = rf"[1-9]\d{{0,2}}(({group}|{SPACES})\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}}|\d*"
+    return rf"^[-+]?({whole})({point}\d*)?([eE][-+]?\d+)?$"
+
+
+SPELLINGS = {".": _spelling(r"\.", ","), ",": _spelling(",", r"\.")}
+
+
+def interpret(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    names = frame.columns
+    columns = [_stripped(series.rename("")) for series in frame.iter_columns()]
+    blank = _blank_rows(columns)
+    if blank is not None:
+        reading.note("blank_rows", f"Blank rows passed over: {blank.sum():,}.")
+        columns = [series.filter(~blank) for series in columns]
+    columns = [_with_gaps(series, reading.options.na_values) for series in columns]
+    marks = {
+        index: _possible_marks(series) for index, series in enumerate(columns) if series.dtype == pl.String
+    }
+    # What a column cannot tell by itself, the rest of the file may.
+    seen = {possible[0] for possible, _ in marks.values() if len(possible) == 1}
+    if reading.separator and any(series.dtype.is_float() for series in columns):
+        seen.add(".")
+    for index, (possible, cleaned) in marks.items():
+        mark = _decimal_mark(possible, seen, cleaned, names[index], reading)
+        columns[index] = _as_numbers(cleaned, mark) if mark else _as_booleans(columns[index])
+    return pl.DataFrame(
+        {
+            name: series
+            for name, series in zip(names, columns, strict=True)
+            if series.count() or not UNNAMED.fullmatch(name)
+        }
+    )
+
+
+def _stripped(series: pl.Series) -> pl.Series:
+    return series.str.strip_chars().replace("", None) if series.dtype == pl.String else series
+
+
+def _blank_rows(columns: list[pl.Series]) -> pl.Series | None:
+    if not columns or not all(series.has_nulls() for series in columns):
+        return None
+    blank = columns[0].is_null()
+    for series in columns[1:]:
+        blank &= series.is_null()
+    return blank if blank.any() else None
+
+
+def _with_gaps(series: pl.Series, stated: list[str] | None) -> pl.Series:
+    if series.dtype in (pl.String, pl.Categorical):
+        gaps = series.cast(pl.String).is_in(NA_VALUES if stated is None else stated)
+    elif series.dtype.is_numeric() and stated:
+        gaps = series.cast(pl.Float64).is_in(
+            pl.Series(stated, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        )
+    elif series.dtype.is_float():
+        gaps = series.is_nan()
+    else:
+        return series
+    return series.set(gaps.fill_null(False), None) if gaps.any() else series
+
+
+def _possible_marks(text: pl.Series) -> tuple[str, pl.Series]:
+    """The decimal marks under which every cell is a number, and the cells without signs of currency."""
+    values = text.drop_nulls().unique()
+    if values.str.contains(CODE).any() and values.str.contains(r"^\d+$").all():
+        return "", text
+    if not values.cast(pl.Float64, strict=False).has_nulls():
+        could_group = values.str.contains(SPELLINGS[","]).all()
+        return ".," if could_group else ".", text
+    if not values.str.contains(r"\d").all() or values.str.extract(r"(\p{Sc})").drop_nulls().n_unique() > 1:
+        return "", text
+    cleaned = (
+        text.str.replace(r"\s?\p{Sc}\s?", "").str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
+    )
+    return "".join(
+        mark for mark, pattern in SPELLINGS.items() if cleaned.str.contains(pattern).all()
+    ), cleaned
+
+
+def _decimal_mark(possible: str, seen: set[str], text: pl.Series, name: str, reading: Reading) -> str | None:
+    stated = reading.options.decimal
+    if len(possible) < 2:
+        if stated and possible and possible != stated:
+            row = (~text.str.contains(SPELLINGS[stated])).arg_true()[0]
+            detail = f"Column {quoted(name)} has {quoted(text[row])} in row {row + 1:,}, which is no number with decimal '{stated}'."
+            raise EquipoiseError("wrong_decimal", detail, "decimal")
+        return possible or None
+    if stated or len(seen) == 1:
+        return stated or next(iter(seen))
+    if text.str.contains(",", literal=True).any():
+        return None
+    # Left as text, 1.234 would pass for a plain number. Where semicolons hint at Europe, it may be 1234.
+    doubtful = text.str.contains(".", literal=True).arg_true()
+    if len(doubtful) and (reading.separator == ";" or seen):
+        detail = (
+            f"Column {quoted(name)} has {quoted(text[doubtful[0]])} in row {doubtful[0] + 1:,}, where the point could "
+            "mark decimals or thousands. Set `decimal` to '.' or ','."
+        )
+        raise EquipoiseError("ambiguous_number", detail, "decimal")
+    return "."
+
+
+def _as_numbers(text: pl.Series, mark: str) -> pl.Series:
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count():
+        return whole
+    plain = text.str.replace_all(f"{SPACES}|[{',' if mark == '.' else '.'}]", "").str.replace(
+        ",", ".", literal=True
+    )
+    numbers = plain.cast(pl.Float64, strict=False)
+    return numbers.fill_nan(None) if numbers.null_count() == text.null_count() else text
+
+
+def _as_booleans(text: pl.Series) -> pl.Series:
+    truths = {"true", "True", "TRUE"}
+    return text.is_in(truths) if text.is_in({*truths, "false", "False", "FALSE"}).all() else text
