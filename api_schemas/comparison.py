@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 else:
     _fields = Options.model_fields | {"covariates": Question.model_fields["covariates"]}
     _types = {name: field.rebuild_annotation() for name, field in _fields.items()} | {"label": Name}
-    Override = with_config(ConfigDict(extra="forbid", allow_inf_nan=False))(
-        TypedDict("Override", _types, total=False)
-    )
+    Override = with_config(ConfigDict(extra="forbid", allow_inf_nan=False))(TypedDict("Override", _types, total=False))
 
 Analyses = Annotated[list[Override], Field(min_length=1, max_length=50)]
 
@@ -63,9 +61,7 @@ class ComparisonSpec(Options, Question):
         return self
 
     def members(self) -> list[Spec]:
-        return overridden(
-            self.model_dump(include={*Options.model_fields, *Question.model_fields}), self.analyses
-        )
+        return overridden(self.model_dump(include={*Options.model_fields, *Question.model_fields}), self.analyses)
 
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for member in self.members() for name in member.columns()))

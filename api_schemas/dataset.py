@@ -19,9 +19,7 @@ class ReadOptions(RequestModel):
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,30}$")] | None = None
     """Default: what a byte-order mark says, else UTF-8, else Windows-1252."""
-    na_values: (
-        Annotated[list[Annotated[str, StringConstraints(max_length=100)]], Field(max_length=100)] | None
-    ) = None
+    na_values: Annotated[list[Annotated[str, StringConstraints(max_length=100)]], Field(max_length=100)] | None = None
     """What stands for a missing value, in place of NA, N/A, NULL, '.' and the like. An empty cell always does."""
     sheet: Annotated[str, StringConstraints(min_length=1, max_length=100)] | None = None
     """Of a workbook, by name."""
@@ -63,3 +61,9 @@ class DatasetPage(Model):
     items: list[Dataset]
     next: Id | None
     """Pass this as `after` for the next page."""
+
+
+class Paging(RequestModel):
+    limit: Annotated[int, Field(ge=1, le=200)] = 50
+    after: Id | None = None
+    """The last page's `next`."""

@@ -26,9 +26,7 @@ class EquipoiseError(Exception):
 
     def __init__(self, code: str, detail: str, field: str | None = None, status: int = 422) -> None:
         super().__init__(detail)
-        self.problem = Problem(
-            title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, field=field
-        )
+        self.problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, field=field)
 
 
 def invalid_request(error: ValidationError, code: str = "invalid_spec") -> EquipoiseError:
@@ -57,3 +55,23 @@ def quoted(text: object, width: int = 60) -> str:
     """A user's name or value, short enough for a message."""
     shown = str(text)
     return f"'{shown}'" if len(shown) <= width else f"'{shown[:width]}...'"
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """By its text, as SQLite, PostgreSQL and polars each wrap the system's error in one of their own."""
+    return any(words in str(error) for words in ("No space left", "disk is full", "quota exceeded", "File too large"))
+
+
+def disk_full() -> EquipoiseError:
+    return EquipoiseError(
+        "storage_full",
+        "The service's storage is full, so nothing was kept. Delete data sets, or tell the operator.",
+        status=507,
+    )
+
+
+def too_large(what: str, limit: int) -> EquipoiseError:
+    detail = (
+        f"The upload has more than {limit:,} {what}, which is the limit. Send less, or ask the operator to raise it."
+    )
+    return EquipoiseError("too_large", detail, "file", status=413)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from api_schemas.base import Model, RequestModel
 from api_schemas.comparison import ComparisonResult, ComparisonSpec
-from api_schemas.dataset import Id
+from api_schemas.dataset import Id, Paging
 from api_schemas.errors import Problem
 from api_schemas.result import Result
 from api_schemas.simulation import SimulationResult, SimulationSpec
@@ -18,11 +18,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 AnySpec = Spec | ComparisonSpec | SimulationSpec
 AnyResult = Result | ComparisonResult | SimulationResult
-SPECS: dict[Kind, type[AnySpec]] = {
-    "analysis": Spec,
-    "comparison": ComparisonSpec,
-    "simulation": SimulationSpec,
-}
+SPECS: dict[Kind, type[AnySpec]] = {"analysis": Spec, "comparison": ComparisonSpec, "simulation": SimulationSpec}
 RESULTS: dict[Kind, type[AnyResult]] = {
     "analysis": Result,
     "comparison": ComparisonResult,
@@ -77,3 +73,8 @@ class JobPage(Model):
 class Health(Model):
     status: Literal["ok", "unavailable"]
     checks: dict[str, bool] = {}
+
+
+class JobFilter(Paging):
+    dataset_id: Id | None = None
+    kind: Kind | None = None

@@ -7,16 +7,7 @@ from pydantic import Field, StrictInt
 from api_schemas.base import Model, RequestModel
 
 Method = Literal[
-    "auto",
-    "logistic",
-    "probit",
-    "cart",
-    "bagged_cart",
-    "random_forest",
-    "gbm",
-    "neural_net",
-    "svm",
-    "provided",
+    "auto", "logistic", "probit", "cart", "bagged_cart", "random_forest", "gbm", "neural_net", "svm", "provided"
 ]
 
 
@@ -59,9 +50,7 @@ class Boosting(Hyperparameters):
 
 
 class Network(Hyperparameters):
-    hidden_layers: Annotated[
-        list[Annotated[StrictInt, Field(ge=1, le=256)]], Field(min_length=1, max_length=4)
-    ] = [24]
+    hidden_layers: Annotated[list[Annotated[StrictInt, Field(ge=1, le=256)]], Field(min_length=1, max_length=4)] = [24]
     """Sigmoid units in each layer."""
     decay: Annotated[float, Field(ge=0, le=1e4)] = 0.4
     """The penalty on the sum of squared weights, beside the summed log loss. Tuned."""

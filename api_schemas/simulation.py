@@ -135,9 +135,7 @@ class SimulationSpec(RequestModel):
 
     def _at(self, parameter: str, value: float) -> "SimulationSpec":
         fields: dict[str, Any] = self.model_dump(include={*SimulationSpec.model_fields} - {"vary"})
-        (fields if parameter == "n" else fields["design"])[parameter] = (
-            int(value) if value % 1 == 0 else value
-        )
+        (fields if parameter == "n" else fields["design"])[parameter] = int(value) if value % 1 == 0 else value
         try:
             return SimulationSpec.model_validate(fields)
         except ValidationError as error:

@@ -26,9 +26,7 @@ class Options(RequestModel):
 
     categorical: Names = []
     """Numeric columns that are categories. Text columns always are."""
-    terms: Annotated[
-        list[Annotated[list[Name], Field(min_length=2, max_length=4)]], Field(max_length=2_500)
-    ] = []
+    terms: Annotated[list[Annotated[list[Name], Field(min_length=2, max_length=4)]], Field(max_length=2_500)] = []
     """Extra products of covariates in the propensity model, such as [["age", "age"], ["age", "sex"]]."""
     method: Method = "auto"
     """How the propensity score is fitted."""
@@ -147,9 +145,7 @@ class Spec(Options, Question):
             elif value is None:
                 setattr(self, field, condition.default)
         self.tuning = self.tuning or ("balance" if self.method in TUNABLE else "none")
-        self.outcome_model = self.outcome_model or (
-            "auto" if self.method == "auto" and self.outcome else "none"
-        )
+        self.outcome_model = self.outcome_model or ("auto" if self.method == "auto" and self.outcome else "none")
 
     def _check_hyperparameters(self) -> None:
         try:
@@ -178,11 +174,7 @@ class Spec(Options, Question):
     def _check_combinations(self) -> None:
         no_outcome = self.outcome is None
         rules = [
-            (
-                "score_column",
-                self.method == "provided" and not self.score_column,
-                "Name the column of scores",
-            ),
+            ("score_column", self.method == "provided" and not self.score_column, "Name the column of scores"),
             (
                 "tuning",
                 self.tuning != "none" and self.method not in TUNABLE,

@@ -39,9 +39,7 @@ def published(design: SimulationDesign, n: int) -> Case:
     return Case(lambda number: (draw(design, n, _random(number)), truth()))
 
 
-def invented(
-    world: Callable[[int, Generator], World], n: int, draws: int = 100, peer_draws: int = 20
-) -> Case:
+def invented(world: Callable[[int, Generator], World], n: int, draws: int = 100, peer_draws: int = 20) -> Case:
     @cache
     def truth() -> float:
         _, _, untreated, treated = world(2_000_000, np.random.default_rng(0))
@@ -105,11 +103,7 @@ def categorical(n: int, random: Generator) -> World:
     region, plan, age = random.integers(0, 25, n), random.integers(0, 4, n), random.uniform(18, 80, n)
     wealth = np.sin(region * 2.3)
     untreated = wealth + (plan == 2) * age / 40 + ((age - 50) / 25) ** 2 + random.standard_normal(n)
-    covariates = {
-        "region": [f"r{code}" for code in region],
-        "plan": [f"p{code}" for code in plan],
-        "age": age,
-    }
+    covariates = {"region": [f"r{code}" for code in region], "plan": [f"p{code}" for code in plan], "age": age}
     return covariates, 0.7 * wealth + 0.8 * (plan == 2) + (age - 55) / 30, untreated, untreated + 0.4 * plan
 
 
@@ -160,12 +154,7 @@ def thresholds(n: int, random: Generator) -> World:
     x = random.standard_normal((15, n))
     severe = (x[0] > 0.5) | ((x[1] > 0) & (x[2] < -0.3))
     untreated = 2 * severe + np.maximum(x[3], 0) + 0.3 * x[4] + 0.7 * random.standard_t(4, n)
-    return (
-        _named(x),
-        1.6 * severe + 0.5 * np.maximum(x[3], 0) - 1.3,
-        untreated,
-        untreated - 0.5 - 0.5 * severe,
-    )
+    return (_named(x), 1.6 * severe + 0.5 * np.maximum(x[3], 0) - 1.3, untreated, untreated - 0.5 - 0.5 * severe)
 
 
 def rare_event(n: int, random: Generator) -> World:
@@ -176,10 +165,7 @@ def rare_event(n: int, random: Generator) -> World:
 
 
 PUBLISHED = {
-    **{
-        f"Keller {name}": published(Keller(name="keller", scenario=name), 2000)
-        for name in ("AA", "AB", "BA", "BB")
-    },
+    **{f"Keller {name}": published(Keller(name="keller", scenario=name), 2000) for name in ("AA", "AB", "BA", "BB")},
     "Godfrey 1, n = 100": published(Godfrey1(name="godfrey_1"), 100),
     "Godfrey 3a": published(Godfrey3a(name="godfrey_3a"), 2000),
     "Kang and Schafer": published(KangSchafer(name="kang_schafer"), 1000),

@@ -27,10 +27,7 @@ def account(study: Study, design: Design, estimand: str) -> SampleSummary:
     sample, arm_codes = study.sample, study.table.treatment.values
     dropped = [
         Dropped(
-            reason=reason,
-            rows=rows.sum(),
-            treated=(arm_codes[rows] == 1).sum(),
-            control=(arm_codes[rows] == 0).sum(),
+            reason=reason, rows=rows.sum(), treated=(arm_codes[rows] == 1).sum(), control=(arm_codes[rows] == 0).sum()
         )
         for reason, rows in exclusions(study, design).items()
     ]
@@ -60,18 +57,14 @@ def _population_change(study: Study, design: Design, estimand: str) -> Populatio
     named = sample.target(estimand)
     kept = named * (design.target > 0)
     in_target = {"att": table.treatment.values == 1, "atc": table.treatment.values == 0}.get(estimand, True)
-    incomplete = sum(
-        int((rows & in_target).sum()) for reason, rows in study.dropped.items() if reason != "zero_weight"
-    )
+    incomplete = sum(int((rows & in_target).sum()) for reason, rows in study.dropped.items() if reason != "zero_weight")
     complete = np.count_nonzero(named)
     share = 1 - kept.sum() / named.sum() * complete / (complete + incomplete)
     if share < 1e-12:
         return None
     causes = [f"{incomplete:,} rows with missing values"] * bool(incomplete)
     causes += [
-        f"{lost:,} rows as '{why}'"
-        for why, rows in design.left_out.items()
-        if (lost := np.count_nonzero(named * rows))
+        f"{lost:,} rows as '{why}'" for why, rows in design.left_out.items() if (lost := np.count_nonzero(named * rows))
     ]
     before, after = (weights / weights.sum() @ sample.covariates.values for weights in (named, kept))
     terms = sample.covariates.terms
@@ -86,7 +79,9 @@ def _population_change(study: Study, design: Design, estimand: str) -> Populatio
         for column in np.argsort(-np.abs(after - before))[:5]
         if after[column] != before[column]
     ]
-    message = f"The effect describes a narrower population: {share:.1%} of the target was left out ({', '.join(causes)})."
+    message = (
+        f"The effect describes a narrower population: {share:.1%} of the target was left out ({', '.join(causes)})."
+    )
     if shifts:
         label = terms[int(np.argmax(np.abs(after - before)))].label
         message += f" The mean of '{label}' moved most, from {shifts[0].mean_before:.4g} to {shifts[0].mean_after:.4g}."
@@ -122,9 +117,7 @@ def pair_table(study: Study, scores: Scores, matches: Neighbours) -> pl.DataFram
     if sizes.sum() > max(MAX_PAIRS, MAX_PAIRS_PER_ROW * len(sizes)):
         return None
     rows = np.repeat(matches.rows, sizes)
-    partners = matches.pool[
-        np.arange(len(rows)) + np.repeat(matches.start - (np.cumsum(sizes) - sizes), sizes)
-    ]
+    partners = matches.pool[np.arange(len(rows)) + np.repeat(matches.start - (np.cumsum(sizes) - sizes), sizes)]
     pairs = {
         "row": study.rows[rows] + 1,
         "match": study.rows[partners] + 1,

@@ -7,7 +7,6 @@ from importlib.metadata import version
 import numpy as np
 import polars as pl
 
-from api_schemas.limits import Limits
 from api_schemas.model_summary import Coefficient, ModelSummary
 from api_schemas.result import DesignSummary, Effect, Provenance, Reason, Result, Sensitivity, Stratum
 from api_schemas.spec import Spec
@@ -16,8 +15,7 @@ from equipoise.adjustments.design import Design, MatchedSets, Neighbours, Strata
 from equipoise.arrays import Floats, totals
 from equipoise.bootstrap import bootstrap
 from equipoise.core import Core, solve_core
-from equipoise.data.checks import usable_rows
-from equipoise.data.table import Table, read_table
+from equipoise.data.table import Frame, Table, read_table
 from equipoise.diagnostics.balance import describe_balance, percent_bias_reduction
 from equipoise.diagnostics.differences import standardised_differences
 from equipoise.diagnostics.distributions import ArmShares
@@ -33,7 +31,6 @@ from equipoise.effects.variance import uncertainty
 from equipoise.run import Run, single_threaded_blas
 from equipoise.subgroups import analyse_subgroups
 
-Frame = pl.DataFrame | pl.LazyFrame
 LIBRARIES = ("equipoise", "numpy", "scipy", "polars", "numba", "scikit-learn")
 
 
@@ -41,11 +38,6 @@ LIBRARIES = ("equipoise", "numpy", "scipy", "polars", "numba", "scikit-learn")
 class Analysis:
     result: Result
     tables: dict[str, pl.DataFrame]  # the result's downloads
-
-
-def check(frame: Frame, spec: Spec, limits: Limits) -> None:
-    """Raise what can be known without fitting anything."""
-    usable_rows(read_table(frame, spec, limits), spec, limits)
 
 
 def analyse(frame: Frame, spec: Spec, run: Run, data_sha256: str | None = None) -> Analysis:
@@ -60,7 +52,10 @@ def analyse(frame: Frame, spec: Spec, run: Run, data_sha256: str | None = None) 
             if isinstance(core.design.structure, Neighbours):
                 pairs = pair_table(core.study, core.scores, core.design.structure)
                 if pairs is None:
-                    message = "Tied scores give too many pairs to list. Each row's matches are those of nearest score in `rows`."
+                    message = (
+                        "Tied scores give too many pairs to list. "
+                        "Each row's matches are those of nearest score in `rows`."
+                    )
                     result.notes.append(Reason(code="pairs_not_listed", message=message))
                 else:
                     downloads.tables["pairs"] = pairs
@@ -70,15 +65,11 @@ def analyse(frame: Frame, spec: Spec, run: Run, data_sha256: str | None = None) 
     return Analysis(result, downloads.tables)
 
 
-def _analyse_table(
-    table: Table, spec: Spec, downloads: Downloads, run: Run
-) -> tuple[Result, Core, Floats | None]:
+def _analyse_table(table: Table, spec: Spec, downloads: Downloads, run: Run) -> tuple[Result, Core, Floats | None]:
     """The result, its core, and with clusters each cluster's part in the estimate's error."""
     repeats = 1 + len(spec.subgroups)
     fitted, resampled = 0.9 / repeats / (1 + (spec.bootstrap or 0)), 0.9 / repeats
-    core = solve_core(
-        table, spec, replace(run, progress=lambda stage, done: run.progress(stage, done * fitted))
-    )
+    core = solve_core(table, spec, replace(run, progress=lambda stage, done: run.progress(stage, done * fitted)))
     study, scores, design, sample = core.study, core.scores, core.design, core.study.sample
 
     effect = view = sensitivity = cluster_errors = None
@@ -99,13 +90,9 @@ def _analyse_table(
     with run.stage("diagnose", resampled, resampled):
         differences = standardised_differences(sample, design.weights, spec.estimand, run)
         shares = ArmShares(sample, design.weights)
-        overlap = describe_overlap(
-            sample, study.rows, scores, design, shares, core.means.capped if core.means else 0
-        )
+        overlap = describe_overlap(sample, study.rows, scores, design, shares, core.means.capped if core.means else 0)
         accounts, layout = account(study, design, spec.estimand), _layout(design, spec)
-        evidence = Evidence(
-            spec, study, design, layout, differences, overlap, accounts, effect, view, warnings
-        )
+        evidence = Evidence(spec, study, design, layout, differences, overlap, accounts, effect, view, warnings)
         result = Result(
             effect=effect,
             verdict=judge(evidence),
@@ -143,9 +130,7 @@ def _sensitivity(core: Core, y: Floats, effect: Effect, view: LinearView | None,
         adjusted = y - core.outcome_fit.predictions.mean(axis=0) if core.outcome_fit else y
         rosenbaum = rosenbaum_bounds(sample, design.sets, design.target, adjusted, spec.alpha)
     return Sensitivity(
-        e_value=e_value(effect, float(y.std(ddof=1))),
-        rosenbaum=rosenbaum,
-        robustness=view and robustness(effect, view),
+        e_value=e_value(effect, float(y.std(ddof=1))), rosenbaum=rosenbaum, robustness=view and robustness(effect, view)
     )
 
 
@@ -172,9 +157,7 @@ def _model(core: Core, downloads: Downloads) -> ModelSummary:
     if summary.coefficients:
         table = pl.DataFrame([dict(row) for row in summary.coefficients], infer_schema_length=None)
         strength = np.array([abs(row.estimate or 0) / (row.se or np.inf) for row in summary.coefficients])
-        summary.coefficients = [
-            Coefficient(**row) for row in downloads.shown("coefficients", table, strength)
-        ]
+        summary.coefficients = [Coefficient(**row) for row in downloads.shown("coefficients", table, strength)]
     return summary
 
 

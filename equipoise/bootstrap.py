@@ -28,15 +28,13 @@ def bootstrap(study: Study, spec: Spec, analytic: Uncertainty, run: Run) -> tupl
         picks = np.random.default_rng([spec.seed, number]).integers(units.max() + 1, size=units.max() + 1)
         rows = np.repeat(np.arange(len(units)), np.bincount(picks, minlength=len(picks))[units])
         # Copies of a row form a cluster, so that no model is tested on a row that it has seen.
-        table = replace(study.table.take(study.rows[rows]), cluster=Numbers("copy of", units[rows] * 1.0))
+        table = replace(study.table.take(study.rows[rows]), cluster=Numbers("copy of", units[rows].astype(float)))
         try:
             means = solve_core(table, spec, run.quietly()).means
         except EquipoiseError as error:
             failures.append(error)
             if len(failures) > MAX_FAILED_SHARE * spec.bootstrap:
-                detail = (
-                    f"Over a tenth of the bootstrap's draws could not be analysed. The first: {failures[0]}"
-                )
+                detail = f"Over a tenth of the bootstrap's draws could not be analysed. The first: {failures[0]}"
                 raise EquipoiseError("bootstrap_failed", detail, "bootstrap") from None
         else:
             assert means
@@ -44,7 +42,9 @@ def bootstrap(study: Study, spec: Spec, analytic: Uncertainty, run: Run) -> tupl
     warnings = [
         Reason(
             code="bootstrap_draws_failed",
-            message=f"{len(failures)} draws could not be analysed, so the interval may be too narrow. The first: {error}",
+            message=(
+                f"{len(failures)} draws could not be analysed, so the interval may be too narrow. The first: {error}"
+            ),
         )
         for error in failures[:1]
     ]

@@ -28,9 +28,7 @@ def make_cells(index: Codes, weights: Floats) -> Cells:
     inside = np.where(index < 0, count, index)
     shares = divide(weights, totals(inside, weights, count)[inside])
     sizes = divide(np.ones(count), totals(inside, shares**2, count)[:count])
-    return Cells(
-        index, shares, np.bincount(inside, minlength=count)[:count].reshape(-1, 2), sizes.reshape(-1, 2)
-    )
+    return Cells(index, shares, np.bincount(inside, minlength=count)[:count].reshape(-1, 2), sizes.reshape(-1, 2))
 
 
 @compiled

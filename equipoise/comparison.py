@@ -11,9 +11,7 @@ from equipoise.subgroups import largest_smd
 def compare(spec: ComparisonSpec, answers: list[Result | Problem]) -> ComparisonResult:
     """`answers` holds each member's result, or why it has none."""
     members = []
-    for index, (analysis, member_spec, answer) in enumerate(
-        zip(spec.analyses, spec.members(), answers, strict=True)
-    ):
+    for index, (analysis, member_spec, answer) in enumerate(zip(spec.analyses, spec.members(), answers, strict=True)):
         figures = {"error": answer} if isinstance(answer, Problem) else _figures(answer)
         members.append(
             ComparisonMember.model_validate(
@@ -23,9 +21,7 @@ def compare(spec: ComparisonSpec, answers: list[Result | Problem]) -> Comparison
     members.sort(key=lambda member: (member.asamd.overall.after or 0) if member.asamd else np.inf)
     for rank, member in enumerate(members, 1):
         member.rank = None if member.error else rank
-    return ComparisonResult(
-        members=members, disagreement=_disagreement([m.effect for m in members if m.effect])
-    )
+    return ComparisonResult(members=members, disagreement=_disagreement([m.effect for m in members if m.effect]))
 
 
 def _figures(result: Result) -> dict[str, object]:
@@ -50,9 +46,7 @@ def _disagreement(effects: list[Effect]) -> Disagreement | None:
     if len({effect.estimand for effect in effects}) > 1:
         message += ", but they describe different populations, so they need not agree."
     elif spread is None or spread > 2:
-        message += (
-            ". The choice of method matters more than sampling error does: go by balance and the verdicts."
-        )
+        message += ". The choice of method matters more than sampling error does: go by balance and the verdicts."
     else:
         message += ", within two standard errors of each other."
     return Disagreement(

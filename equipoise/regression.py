@@ -89,7 +89,7 @@ def minimise(
     def over_block(rows: slice, at: Floats) -> tuple[float, Floats, Floats]:
         loss, slope, curvature = row_loss(predict(x[rows], at), response[rows])
         return (
-            weights[rows] @ loss,
+            float(weights[rows] @ loss),
             cross(x[rows], weights[rows] * slope),
             gram(x[rows], weights[rows] * curvature),
         )
@@ -98,7 +98,7 @@ def minimise(
         parts = run.map(lambda rows: over_block(rows, at), blocks, x.size)
         loss, gradient, hessian = (sum(part) for part in zip(*parts, strict=True))
         return (
-            loss + ridge @ at**2 / 2 - np.sum(reward * at),
+            float(loss + ridge @ at**2 / 2 - np.sum(reward * at)),
             gradient + ridge * at - reward,
             hessian + np.diag(ridge),
         )

@@ -46,9 +46,7 @@ class Run:
         began = time.perf_counter()
         self.progress(name, start)
         yield replace(
-            self,
-            progress=lambda stage, fraction: self.progress(stage, start + fraction * (end - start)),
-            seconds={},
+            self, progress=lambda stage, fraction: self.progress(stage, start + fraction * (end - start)), seconds={}
         )
         self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - began
 

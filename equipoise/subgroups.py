@@ -48,9 +48,7 @@ def _present(study: Study, column: Levels) -> list[int]:
     return sorted(np.unique(column.values[study.rows]).tolist(), key=lambda code: code < 0)
 
 
-def _analyse_level(
-    study: Study, column: Levels, code: int, analyse: Analyse
-) -> tuple[Subgroup, Floats | None]:
+def _analyse_level(study: Study, column: Levels, code: int, analyse: Analyse) -> tuple[Subgroup, Floats | None]:
     rows = np.sort(study.rows[column.values[study.rows] == code])
     treated = int(study.table.treatment.values[rows].sum())
     subgroup = Subgroup(
@@ -61,9 +59,7 @@ def _analyse_level(
     except EquipoiseError as error:
         return subgroup.model_copy(update={"error": error.problem}), None
     figures = {"asamd": result.balance.asamd.main.after, "max_smd": largest_smd(result)}
-    return subgroup.model_copy(
-        update={"effect": result.effect, "verdict": result.verdict, **figures}
-    ), cluster_errors
+    return subgroup.model_copy(update={"effect": result.effect, "verdict": result.verdict, **figures}), cluster_errors
 
 
 def _wald_test(levels: tuple[Subgroup, ...], errors: tuple[Floats | None, ...]) -> Heterogeneity | None:

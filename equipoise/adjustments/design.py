@@ -69,9 +69,7 @@ class Design:
         if isinstance(structure, Neighbours):
             structure = replace(structure, rows=rows[structure.rows], pool=rows[structure.pool])
         elif isinstance(structure, ScoreWeights):
-            structure = ScoreWeights(
-                spread(structure.weight_slope), spread(structure.target_slope), structure.clipped
-            )
+            structure = ScoreWeights(spread(structure.weight_slope), spread(structure.target_slope), structure.clipped)
         return replace(
             self,
             weights=spread(self.weights),

@@ -65,13 +65,7 @@ def _cheapest_joins(scores: Floats, starts: Codes, new_group: Mask) -> tuple[Cod
         cost[there] = leaving[0]
         if not new_group[end]:
             following = scores[end : starts[run + 2]]
-            _join(
-                leaving[: size + 1],
-                following,
-                following[0] - scores[end - 1],
-                cost[there:],
-                came_from[there:],
-            )
+            _join(leaving[: size + 1], following, following[0] - scores[end - 1], cost[there:], came_from[there:])
 
     backward, forward = np.zeros(runs, np.intp), np.zeros(runs, np.intp)
     for run in range(runs - 1, -1, -1):

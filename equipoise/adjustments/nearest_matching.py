@@ -71,9 +71,7 @@ def _without_replacement(sample: Sample, scores: Floats, found: Search, spec: Sp
 
 
 @compiled
-def _greedy(
-    scores: Floats, pool: Floats, position: Codes, low: Codes, high: Codes, turns: Codes, ratio: int
-) -> Codes:
+def _greedy(scores: Floats, pool: Floats, position: Codes, low: Codes, high: Codes, turns: Codes, ratio: int) -> Codes:
     """For each place in the pool, the row that took it, or -1. Everyone has one match before anyone has two."""
     chooser = np.full(len(pool), -1, np.intp)
     # Union-find skips taken places: `right[i]` leads to the first free from i, `left[i]` to one past the last before i.

@@ -28,26 +28,14 @@ def by_group_and_score(rows: Codes, scores: Floats, groups: Codes) -> Codes:
 def search(rows: Codes, pool: Codes, scores: Floats, groups: Codes, width: float = np.inf) -> Search:
     """`width` is the furthest that a neighbour may be, on the logit scale."""
     places = _places(
-        groups[rows],
-        scores[rows],
-        logit(scores[rows]),
-        groups[pool],
-        scores[pool],
-        logit(scores[pool]),
-        width,
+        groups[rows], scores[rows], logit(scores[rows]), groups[pool], scores[pool], logit(scores[pool]), width
     )
     return Search(rows, pool, places[0], places[1], places[2])
 
 
 @compiled
 def _places(
-    groups: Codes,
-    scores: Floats,
-    logits: Floats,
-    pool_groups: Codes,
-    pool: Floats,
-    pool_logits: Floats,
-    width: float,
+    groups: Codes, scores: Floats, logits: Floats, pool_groups: Codes, pool: Floats, pool_logits: Floats, width: float
 ) -> Codes:
     places = np.empty((3, len(scores)), np.intp)
     first = end = position = low = high = 0

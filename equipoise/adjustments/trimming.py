@@ -18,9 +18,7 @@ def trim_bounds(sample: Sample, scores: Scores, spec: Spec) -> tuple[float, floa
 
 def common_support(sample: Sample, scores: Floats) -> tuple[float, float]:
     """The range that both arms reach. Its lower end is above its upper where they do not meet."""
-    return float(max(scores[arm].min() for arm in sample.arms)), float(
-        min(scores[arm].max() for arm in sample.arms)
-    )
+    return float(max(scores[arm].min() for arm in sample.arms)), float(min(scores[arm].max() for arm in sample.arms))
 
 
 def crump_bounds(scores: Floats, sample: Sample, estimand: str) -> tuple[float, float]:

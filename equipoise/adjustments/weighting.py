@@ -21,7 +21,7 @@ def tilt(scores: Floats, estimand: str) -> tuple[Floats, Floats]:
 
 def weight(sample: Sample, scores: Scores, spec: Spec) -> Design:
     # Only a weight that divides by a small chance needs a bound: not the treated's for the ATT, say.
-    divides = {"ate": True, "att": ~sample.treated, "atc": sample.treated, "ato": False}[spec.estimand]
+    divides = np.where(sample.treated, spec.estimand in ("ate", "atc"), spec.estimand in ("ate", "att"))
     floor = np.where(divides, LEAST_CHANCE, 1e-12)
     own_chance = np.where(sample.treated, scores.values, 1 - scores.values)
     clipped = own_chance < floor

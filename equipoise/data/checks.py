@@ -8,11 +8,15 @@ from api_schemas.spec import Spec
 from equipoise.arrays import Codes, Mask
 from equipoise.data.columns import Column, Levels
 from equipoise.data.features import most_terms
-from equipoise.data.table import Table, unusable_rows
+from equipoise.data.table import Frame, Table, read_table, unusable_rows
 
 MIN_ARM_ROWS = 5
 # Overlap among so many rows of each arm settles that a covariate does not separate them.
 GLANCE_ROWS = 1_000
+
+
+def check(frame: Frame, spec: Spec, limits: Limits) -> None:
+    usable_rows(read_table(frame, spec, limits), spec, limits)
 
 
 def usable_rows(table: Table, spec: Spec, limits: Limits) -> tuple[Codes, dict[str, Mask]]:
@@ -34,9 +38,7 @@ def usable_rows(table: Table, spec: Spec, limits: Limits) -> tuple[Codes, dict[s
             raise EquipoiseError("covariate_separates_arms", detail, "covariates")
     kept = np.flatnonzero(usable)
     if table.outcome and np.ptp(table.outcome.values[kept]) == 0:
-        detail = (
-            f"Column {quoted(table.outcome.name)} has one value in all usable rows, so no effect can show."
-        )
+        detail = f"Column {quoted(table.outcome.name)} has one value in all usable rows, so no effect can show."
         raise EquipoiseError("outcome_single_value", detail, "outcome")
     _check_size(table, spec, len(kept), limits)
     return kept, dropped
@@ -71,9 +73,7 @@ def _separates(column: Column, arms: list[Codes]) -> bool:
 
 def _check_size(table: Table, spec: Spec, rows: int, limits: Limits) -> None:
     widths = {name: most_terms(column) for name, column in table.covariates.items()}
-    columns = sum(widths.values()) + int(
-        sum(np.prod([float(widths[name]) for name in term]) for term in spec.terms)
-    )
+    columns = sum(widths.values()) + int(sum(np.prod([float(widths[name]) for name in term]) for term in spec.terms))
     if columns > limits.max_terms or columns * rows > limits.max_cells:
         widest = max(widths, key=widths.__getitem__)
         detail = (

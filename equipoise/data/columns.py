@@ -81,10 +81,13 @@ def read_numbers(series: pl.Series, field: str, advice: str = "") -> Numbers:
         series = text.cast(pl.Float64, strict=False)
         unread = series.is_null() & text.is_not_null()
         if unread.any():
-            row = unread.arg_true()[0]
+            # One stray word leaves a column of '1,5' unread, and the word is the cause.
+            words = unread & ~text.str.contains(NUMBER_LIKE)
+            row = (words if words.any() else unread).arg_true()[0]
+            remedy = "name the value in the upload's na_values" if words.any() else "state the upload's decimal mark"
             detail = (
                 f"Column {quoted(series.name)} should hold numbers, but row {row + 1} has {quoted(text[row])}. "
-                f"Write a plain number there, or name the value in the upload's na_values{advice}."
+                f"Write a plain number there, or {remedy}{advice}."
             )
             raise EquipoiseError("not_a_number", detail, field)
     values = series.cast(pl.Float64).to_numpy()
@@ -116,9 +119,7 @@ def read_levels(series: pl.Series, field: str, most: int) -> Levels:
     if distinct == 1 and len(counts) > 1 and len(counts["key"][0]) == 2 and counts["key"][0] != "no":
         # Genotypes (AA, Aa, aa) differ in nothing but case.
         counts = counts.with_columns(key="value")
-    counts = counts.sort("key", -pl.col("rows").cast(pl.Int64), "value").with_columns(
-        code=pl.col("key").rle_id()
-    )
+    counts = counts.sort("key", -pl.col("rows").cast(pl.Int64), "value").with_columns(code=pl.col("key").rle_id())
     commonest = counts.filter(pl.col("code").is_first_distinct())
     labels = [label_of(value) for value in commonest["value"]]
     respelled = counts.filter(pl.col("code").is_duplicated())["code"].unique().sort()
@@ -179,9 +180,7 @@ def read_binary(series: pl.Series, field: str, value_field: str, value: Level | 
             f"Column {quoted(series.name)} has the values {listed(levels.labels)}{cause}. "
             f"Set {value_field} to the one that counts as {'treated' if field == 'treatment' else 'the event'}."
         )
-        raise EquipoiseError(
-            f"{value_field}_needed" if value is None else "unknown_level", detail, value_field
-        )
+        raise EquipoiseError(f"{value_field}_needed" if value is None else "unknown_level", detail, value_field)
     if keys[1] == wanted:
         return levels
     return replace(levels, values=np.where(levels.missing, -1, 1 - levels.values), labels=levels.labels[::-1])
@@ -214,9 +213,7 @@ def _not_two_levels(series: pl.Series, field: str, labels: list[str]) -> Equipoi
 
 def _text(series: pl.Series) -> pl.Series:
     if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object, pl.Duration):
-        detail = (
-            f"Column {quoted(series.name)} holds {series.dtype} values. A column must hold numbers or text."
-        )
+        detail = f"Column {quoted(series.name)} holds {series.dtype} values. A column must hold numbers or text."
         raise EquipoiseError("unsupported_column", detail)
     return series.cast(pl.String).str.strip_chars().replace("", None)
 

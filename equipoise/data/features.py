@@ -63,9 +63,7 @@ def expand(columns: list[Column], rows: Codes, run: Run) -> Features:
         return filled
 
     starts = np.cumsum([0, *map(most_terms, columns)]).tolist()
-    filled = [
-        part for parts in run.map(fill, zip(columns, starts, strict=False), matrix.size) for part in parts
-    ]
+    filled = [part for parts in run.map(fill, zip(columns, starts, strict=False), matrix.size) for part in parts]
     for target, (position, _) in enumerate(filled):
         if target != position:
             matrix[target] = matrix[position]
@@ -101,7 +99,7 @@ def independent(features: Features, order: list[int]) -> list[int]:
     moments = gram(features.values, np.full(rows, 1 / rows))[1:, 1:][np.ix_(order, order)]
     if len(order) >= rows - 1:
         copies = np.tril(1 - moments**2 < ALIASED, -1).any(axis=1)
-        return [column for column, copy in zip(order, copies, strict=True) if not copy]
+        return [order[position] for position in np.flatnonzero(~copies)]
     factor = np.zeros_like(moments)
     kept: list[int] = []
     for position, column in enumerate(order):
@@ -133,9 +131,7 @@ def _parts(column: Column) -> Iterator[tuple[str | None, Floats | Mask, bool]]:
         yield MISSING, missing, False
 
 
-def _standardise(
-    values: Floats | Mask, out: Floats, name: str, level: str | None, reference: bool
-) -> Term | None:
+def _standardise(values: Floats | Mask, out: Floats, name: str, level: str | None, reference: bool) -> Term | None:
     lowest, highest = float(values.min()), float(values.max())
     if highest - lowest <= 1e-14 * abs(highest):
         return None

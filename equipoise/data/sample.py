@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from equipoise.arrays import Codes, Floats, Mask, first_appearance
+from equipoise.arrays import Codes, Floats, Mask, first_appearance, mean
 from equipoise.data.features import Features
 
 
@@ -41,17 +41,19 @@ class Sample:
     def target(self, estimand: str) -> Floats:
         """Each row's weight in the population that the estimand names. Overlap weights tilt everyone's."""
         if estimand in ("att", "atc"):
-            return self.weight * (self.treated == (estimand == "att"))
+            return self.weight * (self.treated if estimand == "att" else ~self.treated)
         return self.weight
+
+    def difference(self, values: Floats, weights: Floats) -> float:
+        """The treated's weighted mean less the controls'."""
+        treated, control = (mean(values[arm], weights[arm]) for arm in self.arms)
+        return treated - control
 
     def folds(self, count: int, random: np.random.Generator) -> Codes:
         """A fold for each row. Each holds its share of both arms, and no cluster is split."""
         units = np.arange(len(self)) if self.cluster is None else first_appearance(self.cluster)
         with_treated = units[self.arms[0]].max() + 1
-        order = [
-            random.permutation(with_treated),
-            with_treated + random.permutation(units.max() + 1 - with_treated),
-        ]
+        order = [random.permutation(with_treated), with_treated + random.permutation(units.max() + 1 - with_treated)]
         return np.asarray(np.concatenate(order)[units] % count)
 
     def subsample(self, most: int) -> "Sample":

@@ -82,9 +82,7 @@ def _outcome(table: Table, spec: Spec, rows: Codes, predictors: Features, run: R
         features = expand([table.covariates[name] for name in sorted(spec.outcome_covariates)], rows, run)
         predictors = features.select(_model_columns(features, table))
         if not predictors.terms:
-            raise EquipoiseError(
-                "no_covariates", "Every outcome covariate is constant.", "outcome_covariates"
-            )
+            raise EquipoiseError("no_covariates", "Every outcome covariate is constant.", "outcome_covariates")
     event = table.outcome.labels[1] if isinstance(table.outcome, Levels) else None
     return Outcome(np.asarray(table.outcome.values[rows], dtype=np.float64), event, predictors)
 
@@ -93,9 +91,7 @@ def _model_columns(features: Features, table: Table) -> list[int]:
     """Of collinear columns the data's last goes, as a derived one usually stands after its sources."""
     position = {name: index for index, name in enumerate(table.covariates)}
     candidates = [column for column, term in enumerate(features.terms) if not term.reference]
-    return sorted(
-        independent(features, sorted(candidates, key=lambda column: position[features.terms[column].name]))
-    )
+    return sorted(independent(features, sorted(candidates, key=lambda column: position[features.terms[column].name])))
 
 
 def _shuffled(table: Table, names: list[str], usable: Codes, seed: int) -> Codes:
@@ -126,9 +122,7 @@ def _has_few_values(column: Column) -> bool:
     if isinstance(column, Levels):
         return True
     lowest, highest = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
-    return not any(
-        ((part > lowest) & (part < highest)).any() for part in (column.values[:100], column.values)
-    )
+    return not any(((part > lowest) & (part < highest)).any() for part in (column.values[:100], column.values))
 
 
 def _sort_key(column: Column) -> Floats | Codes:

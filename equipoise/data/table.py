@@ -24,6 +24,7 @@ from equipoise.data.columns import (
     read_numbers,
 )
 
+Frame = pl.DataFrame | pl.LazyFrame
 MAX_SUBGROUPS = 30
 
 
@@ -59,7 +60,7 @@ class Table:
         )
 
 
-def read_table(frame: pl.DataFrame | pl.LazyFrame, spec: Spec, limits: Limits) -> Table:
+def read_table(frame: Frame, spec: Spec, limits: Limits) -> Table:
     data, notes = select_columns(frame, spec)
     if len(data) > limits.max_rows:
         raise EquipoiseError("too_many_rows", f"The limit is {limits.max_rows:,} rows.", status=413)
@@ -75,7 +76,9 @@ def read_table(frame: pl.DataFrame | pl.LazyFrame, spec: Spec, limits: Limits) -
     outcome = _read_outcome(data[spec.outcome], spec) if spec.outcome else None
     for column in (treatment, outcome, *covariates.values()):
         if isinstance(column, Levels) and column.respelled:
-            message = f"In {quoted(column.name)}, other letter cases of {listed(list(column.respelled))} count as the same."
+            message = (
+                f"In {quoted(column.name)}, other letter cases of {listed(list(column.respelled))} count as the same."
+            )
             notes.append(Reason(code="levels_merged", message=message))
     return Table(
         treatment=treatment,
@@ -84,15 +87,13 @@ def read_table(frame: pl.DataFrame | pl.LazyFrame, spec: Spec, limits: Limits) -
         exact=[_read_groups(data[name], "exact", fold_case=True) for name in spec.exact],
         subgroups=[read_levels(data[name], "subgroups", MAX_SUBGROUPS) for name in spec.subgroups],
         cluster=_read_groups(data[spec.cluster], "cluster", fold_case=False) if spec.cluster else None,
-        weight=_read_bounded(data[spec.sample_weight], "sample_weight", np.inf)
-        if spec.sample_weight
-        else None,
+        weight=_read_bounded(data[spec.sample_weight], "sample_weight", np.inf) if spec.sample_weight else None,
         score=_read_bounded(data[spec.score_column], "score_column", 1) if spec.score_column else None,
         notes=notes,
     )
 
 
-def select_columns(frame: pl.DataFrame | pl.LazyFrame, spec: Spec) -> tuple[pl.DataFrame, list[Reason]]:
+def select_columns(frame: Frame, spec: Spec) -> tuple[pl.DataFrame, list[Reason]]:
     """The spec's columns under the spec's names, in the data's order."""
     available = frame.collect_schema().names()
     names: dict[str, str] = {}
@@ -106,9 +107,7 @@ def select_columns(frame: pl.DataFrame | pl.LazyFrame, spec: Spec) -> tuple[pl.D
     chosen = [pl.nth(index).alias(names[found]) for index, found in enumerate(available) if found in names]
     inexact = [found for found, name in names.items() if found != name]
     message = f"Matched to the spec without regard to letter case or padding: {listed(inexact)}."
-    return frame.lazy().select(chosen).collect(), [Reason(code="columns_matched", message=message)] * bool(
-        inexact
-    )
+    return frame.lazy().select(chosen).collect(), [Reason(code="columns_matched", message=message)] * bool(inexact)
 
 
 def unusable_rows(table: Table, spec: Spec) -> dict[str, Mask]:

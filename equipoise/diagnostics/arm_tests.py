@@ -19,9 +19,7 @@ def arm_tests(sample: Sample, groups: Codes, run: Run) -> pl.DataFrame:
     x, terms = sample.covariates.values, sample.covariates.terms
     cells = make_cells(cells_of(groups, sample), sample.weight)
     # Groups by covariates by arms.
-    means, spreads = (
-        np.stack(part, axis=1) for part in zip(*run.map(cells.moments, x.T, x.size), strict=True)
-    )
+    means, spreads = (np.stack(part, axis=1) for part in zip(*run.map(cells.moments, x.T, x.size), strict=True))
     sizes = cells.sizes[:, None, :]
     binary = np.array([term.binary for term in terms])
     difference = means[..., 0] - means[..., 1]

@@ -8,7 +8,7 @@ import polars as pl
 from api_schemas.balance import Balance, Distribution, Histogram
 from api_schemas.spec import Spec
 from equipoise.adjustments.design import Design, Strata
-from equipoise.arrays import Floats, mean
+from equipoise.arrays import Floats
 from equipoise.data.features import Term
 from equipoise.data.sample import Sample
 from equipoise.diagnostics.arm_tests import arm_tests
@@ -60,25 +60,16 @@ def describe_balance(
 
 def percent_bias_reduction(sample: Sample, scores: Floats, design: Design) -> float | None:
     """Godfrey (2021), equations 1.4 to 1.6."""
-    before, after = (
-        np.subtract(*(mean(scores[arm], weights[arm]) for arm in sample.arms))
-        for weights in (sample.weight, design.weights)
-    )
+    before, after = sample.difference(scores, sample.weight), sample.difference(scores, design.weights)
     return float(100 * (1 - after / before)) if abs(before) > 1e-12 else None
 
 
-def _covariate_table(
-    sample: Sample, differences: Differences, ks: dict[int, Floats], run: Run
-) -> pl.DataFrame:
+def _covariate_table(sample: Sample, differences: Differences, ks: dict[int, Floats], run: Run) -> pl.DataFrame:
     terms = sample.covariates.terms
-    before, after, spread = (
-        matrix[0, 1:] for matrix in (differences.before, differences.after, differences.spread)
-    )
+    before, after, spread = (matrix[0, 1:] for matrix in (differences.before, differences.after, differences.spread))
     binary = np.array([term.binary for term in terms])
     # For two values the KS distance is the difference in proportions.
-    ranges = [
-        np.ptp(sample.covariates.values[:, column]) if term.binary else 1 for column, term in enumerate(terms)
-    ]
+    ranges = [np.ptp(sample.covariates.values[:, column]) if term.binary else 1 for column, term in enumerate(terms)]
     distances = np.abs([before, after]) * spread / ranges
     for column, pair in ks.items():
         distances[:, column] = pair
@@ -90,9 +81,7 @@ def _covariate_table(
         figures = {
             "smd_before": np.where(spread > 0, before, np.nan),
             "smd_after": np.where(spread > 0, after, np.nan),
-            "percent_bias_reduction": np.where(
-                np.abs(before) > 1e-12, 100 * (1 - np.abs(after / before)), np.nan
-            ),
+            "percent_bias_reduction": np.where(np.abs(before) > 1e-12, 100 * (1 - np.abs(after / before)), np.nan),
             "variance_ratio_before": ratio(differences.variances_before),
             "variance_ratio_after": ratio(differences.variances_after),
             "ks_before": distances[0],

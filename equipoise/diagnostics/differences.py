@@ -42,15 +42,11 @@ class Differences:
         return Asamd(**{kind: BeforeAfter(before=pair[0], after=pair[1]) for kind, pair in pairs.items()})
 
 
-def standardised_differences(
-    sample: Sample, weights: Floats, estimand: str, run: Run = SERIAL
-) -> Differences:
+def standardised_differences(sample: Sample, weights: Floats, estimand: str, run: Run = SERIAL) -> Differences:
     """Over the unadjusted standard deviation, before and after alike, as in MatchIt."""
     x = sample.covariates.values
     binary = np.array([term.binary for term in sample.covariates.terms])
-    arms = run.map(
-        lambda arm: _arm_moments(x[arm], sample.weight[arm], weights[arm], binary), sample.arms, x.size
-    )
+    arms = run.map(lambda arm: _arm_moments(x[arm], sample.weight[arm], weights[arm], binary), sample.arms, x.size)
     before, variance, after, variance_after, noise = (np.array(part) for part in zip(*arms, strict=True))
     pooled = variance.mean(axis=0)
     preferred = {"att": variance[0], "atc": variance[1]}.get(estimand, pooled)

@@ -54,9 +54,7 @@ def _bin_of(value: float, low: float, per_unit: float, count: int) -> int:
 
 
 @compiled
-def _bin_masses(
-    values: Floats, shares: Floats, treated_rows: int, low: float, per_unit: float, count: int
-) -> Floats:
+def _bin_masses(values: Floats, shares: Floats, treated_rows: int, low: float, per_unit: float, count: int) -> Floats:
     """Bins by arms by (before, after)."""
     mass = np.zeros((count, 2, 2))
     for row, value in enumerate(values):
@@ -78,13 +76,7 @@ def _rows_inside(values: Floats, chosen: np.ndarray, low: float, per_unit: float
 
 @compiled
 def _widest_gaps(
-    values: Floats,
-    shares: Floats,
-    treated_rows: int,
-    rows: np.ndarray,
-    starting: Floats,
-    low: float,
-    per_unit: float,
+    values: Floats, shares: Floats, treated_rows: int, rows: np.ndarray, starting: Floats, low: float, per_unit: float
 ) -> Floats:
     widest, gap, current = np.zeros(2), np.zeros(2), -1
     for index, row in enumerate(rows):

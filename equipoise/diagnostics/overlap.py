@@ -30,7 +30,7 @@ def incomparable(sample: Sample, scores: Floats) -> Mask:
     relative = logit(scores) - logit(np.array([mean(sample.response, sample.weight)]))
     lacks_treated = (scores < lowest_treated) & (relative < -np.log(ODDS_FACTOR))
     lacks_control = (scores > highest_control) & (relative > np.log(ODDS_FACTOR))
-    return np.where(sample.treated, lacks_control, lacks_treated)
+    return np.asarray(np.where(sample.treated, lacks_control, lacks_treated))
 
 
 def _past_strays(scores: Floats) -> float:
@@ -72,13 +72,9 @@ def describe_overlap(
         histogram=shares.compare(scores.values)[1],
         common_support=(low, high) if low <= high else None,
         extrapolated_share=mean(incomparable(sample, scores.values).astype(np.float64), design.target),
-        scores_clipped=max(
-            capped, design.structure.clipped if isinstance(design.structure, ScoreWeights) else 0
-        ),
+        scores_clipped=max(capped, design.structure.clipped if isinstance(design.structure, ScoreWeights) else 0),
         largest_weights=[
-            RowWeight(
-                row=rows[row] + 1, treated=sample.treated[row], weight=design.weights[row], share=after[row]
-            )
+            RowWeight(row=rows[row] + 1, treated=sample.treated[row], weight=design.weights[row], share=after[row])
             for row in sorted(heaviest, key=lambda row: -after[row])
         ],
     )

@@ -15,9 +15,7 @@ SHOWN_GAMMAS = (1, 1.25, 1.5, 2, 3, 5)
 MAX_GAMMA = 1000.0
 
 
-def rosenbaum_bounds(
-    sample: Sample, sets: Codes, target: Floats, y: Floats, alpha: float
-) -> RosenbaumBounds | None:
+def rosenbaum_bounds(sample: Sample, sets: Codes, target: Floats, y: Floats, alpha: float) -> RosenbaumBounds | None:
     """P-values are two-sided: twice the bound in the direction of the estimate."""
     rows = np.flatnonzero(sets >= 0)
     treated, y = sample.treated[rows], y[rows]
@@ -36,9 +34,7 @@ def rosenbaum_bounds(
         expectation, variance = _worst_case(gains, starts, float(gamma))
         return float((abs(observed) - expectation) / np.sqrt(variance))
 
-    bounds = [
-        RosenbaumBound(gamma=gamma, p_value=min(1, 2 * ndtr(-deviate(gamma)))) for gamma in SHOWN_GAMMAS
-    ]
+    bounds = [RosenbaumBound(gamma=gamma, p_value=min(1, 2 * ndtr(-deviate(gamma)))) for gamma in SHOWN_GAMMAS]
     critical = -ndtri(alpha / 2)
     if deviate(1) <= critical:
         return RosenbaumBounds(

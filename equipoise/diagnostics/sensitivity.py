@@ -10,10 +10,7 @@ from equipoise.diagnostics.linear_view import LinearView
 def e_value(effect: Effect, outcome_sd: float) -> EValue | None:
     """VanderWeele and Ding (2017). A difference of d standard deviations counts as a risk ratio of exp(0.91 d)."""
     if effect.event is None:
-        ratios = [
-            math.exp(min(max(0.91 * value / outcome_sd, -300), 300))
-            for value in (effect.estimate, *effect.ci)
-        ]
+        ratios = [math.exp(min(max(0.91 * value / outcome_sd, -300), 300)) for value in (effect.estimate, *effect.ci)]
     elif effect.risk_ratio:
         ratios = [value or 1e-100 for value in (effect.risk_ratio.estimate, *effect.risk_ratio.ci)]
     else:

@@ -11,7 +11,6 @@ from api_schemas.errors import quoted
 from api_schemas.result import DesignSummary, Effect, Reason, SampleSummary, Verdict, VerdictLevel
 from api_schemas.spec import Spec
 from equipoise.adjustments.design import Design
-from equipoise.arrays import mean
 from equipoise.data.columns import listed
 from equipoise.data.study import Study
 from equipoise.diagnostics.differences import Differences
@@ -64,10 +63,7 @@ def _balance(evidence: Evidence) -> Iterator[Finding]:
     differences, spec = evidence.differences, evidence.spec
     terms = evidence.study.sample.covariates.terms
     second_order = np.concatenate([differences.kinds["squares"], differences.kinds["interactions"]], axis=1)
-    for code, entries in (
-        ("imbalance", differences.kinds["main"]),
-        ("second_order_imbalance", tuple(second_order)),
-    ):
+    for code, entries in (("imbalance", differences.kinds["main"]), ("second_order_imbalance", tuple(second_order))):
         size, noise = np.abs(differences.after[entries]), differences.noise[entries]
         critical = -ndtri(FALSE_ALARM / 2 / max(len(size), 1))
         flagged = (size > NOTABLE_SMD) & (size > critical * noise)
@@ -94,16 +90,11 @@ def _balance(evidence: Evidence) -> Iterator[Finding]:
 
 def _leftover_bias(evidence: Evidence) -> Iterator[Finding]:
     """In a large sample, differences too small to flag can still be worth several standard errors."""
-    effect, view, sample, weights = (
-        evidence.effect,
-        evidence.view,
-        evidence.study.sample,
-        evidence.design.weights,
-    )
+    effect, view, sample, weights = (evidence.effect, evidence.view, evidence.study.sample, evidence.design.weights)
     if not effect or not view or evidence.spec.outcome_model != "none":
         return
     prognosis = sample.predictors.values @ view.slopes
-    bias = float(np.subtract(*(mean(prognosis[arm], weights[arm]) for arm in sample.arms)))
+    bias = sample.difference(prognosis, weights)
     chance = prognosis.std() * np.sqrt(1 / evidence.accounts.treated.ess + 1 / evidence.accounts.control.ess)
     if abs(bias) > max(effect.se, 2 * chance, 1e-9 * prognosis.std()):
         message = (
@@ -134,11 +125,7 @@ def _effective_size(evidence: Evidence) -> Iterator[Finding]:
 def _strata(evidence: Evidence) -> Iterator[Finding]:
     """Few strata are harmless where the covariates were balanced to begin with, or take few values."""
     layout, differences = evidence.layout, evidence.differences
-    if (
-        layout.strata_used
-        and layout.strata_requested
-        and layout.strata_used < min(3, layout.strata_requested)
-    ):
+    if layout.strata_used and layout.strata_requested and layout.strata_used < min(3, layout.strata_requested):
         main = differences.kinds["main"]
         if evidence.spec.outcome_model == "none" and (np.abs(differences.after[main]) > LARGE_SMD).any():
             message = (
@@ -187,14 +174,17 @@ def _precision(evidence: Evidence) -> Iterator[Finding]:
     if sample.cluster is not None:
         fewest = min(len(np.unique(sample.cluster[arm][used[arm]])) for arm in sample.arms)
         if fewest < 15:
-            message = f"One arm spans only {fewest} clusters, so the interval may be too narrow. More clusters would help."
+            message = (
+                f"One arm spans only {fewest} clusters, so the interval may be too narrow. More clusters would help."
+            )
             yield "unreliable" if fewest < 5 else "caution", "few_clusters", message
     if outcome.event is not None:
-        fewest = int(
-            min((outcome.values[arm][used[arm]] == value).sum() for arm in sample.arms for value in (0, 1))
-        )
+        fewest = int(min((outcome.values[arm][used[arm]] == value).sum() for arm in sample.arms for value in (0, 1)))
         if fewest < 5:
-            message = f"One arm has only {fewest} rows with, or without, the event, so the interval is rough. More data would help."
+            message = (
+                f"One arm has only {fewest} rows with, or without, the event, so the interval is rough. "
+                f"More data would help."
+            )
             yield "caution", "few_events", message
     if effect.z is None:
         message = "The outcome is fully explained, so there is no test. Check whether a covariate is derived from it."

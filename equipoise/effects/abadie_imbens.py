@@ -22,9 +22,7 @@ from equipoise.scores import Likelihood, Scores
 LOCAL_ROWS = 2
 
 
-def matching_covariance(
-    sample: Sample, scores: Floats, matches: Neighbours, means: Means
-) -> tuple[Floats, Floats]:
+def matching_covariance(sample: Sample, scores: Floats, matches: Neighbours, means: Means) -> tuple[Floats, Floats]:
     """Abadie and Imbens (2006), theorem 7, and each matched row's imputed outcomes less their means.
 
     The spread of the imputed outcomes counts each row's noise once for each use. A row used K times
@@ -42,9 +40,7 @@ def matching_covariance(
     for arm in sample.arms:
         ordered, low, high = _local_windows(scores, arm, arm)
         size, values = high - low, residuals[ordered]
-        noise[ordered] = (window_sums(values**2, low, high) - window_sums(values, low, high) ** 2 / size) / (
-            size - 1
-        )
+        noise[ordered] = (window_sums(values**2, low, high) - window_sums(values, low, high) ** 2 / size) / (size - 1)
     noise *= means.inflation**2
     weights = means.weights if means.through_model is None else means.weights + means.through_model
     spread = imputed * means.target
@@ -91,15 +87,11 @@ def fitted_score_correction(
 def _local_windows(scores: Floats, rows: slice, pool: slice) -> tuple[Codes, Codes, Codes]:
     """The rows in the order of their scores, and each one's nearest in the pool, itself included."""
     groups = np.zeros(len(scores), np.intp)
-    ordered, ordered_pool = (
-        by_group_and_score(np.arange(arm.start, arm.stop), scores, groups) for arm in (rows, pool)
-    )
+    ordered, ordered_pool = (by_group_and_score(np.arange(arm.start, arm.stop), scores, groups) for arm in (rows, pool))
     return ordered, *nearest_windows(search(ordered, ordered_pool, scores, groups), scores, LOCAL_ROWS)
 
 
-def _covariance_sum(
-    x: Floats, y: Floats, pool: Codes, windows: tuple[Codes, Codes, Codes], factors: Floats
-) -> Floats:
+def _covariance_sum(x: Floats, y: Floats, pool: Codes, windows: tuple[Codes, Codes, Codes], factors: Floats) -> Floats:
     """The sum over rows of factor times the covariance of x and y in the row's window."""
     rows, low, high = windows
     amounts = factors[rows] / (high - low - 1)

@@ -5,20 +5,18 @@ from scipy.special import stdtr, stdtrit
 
 from api_schemas.result import Effect, Ratio
 from api_schemas.spec import Spec
-from equipoise.arrays import Floats, logit, mean
+from equipoise.arrays import Floats, logit
 from equipoise.data.sample import Sample
 from equipoise.data.study import Outcome
 from equipoise.effects.variance import DIFFERENCE, Uncertainty
 
 
-def describe_effect(
-    sample: Sample, outcome: Outcome, means: Floats, error: Uncertainty, spec: Spec
-) -> Effect:
+def describe_effect(sample: Sample, outcome: Outcome, means: Floats, error: Uncertainty, spec: Spec) -> Effect:
     """The reference distribution is normal, or with clusters t on one less than their number."""
     critical = -float(stdtrit(error.df, spec.alpha / 2))
 
     def se_of(gradient: Floats) -> float:
-        return float(np.sqrt(max(gradient @ error.covariance @ gradient, 0)))
+        return float(np.sqrt(max(float(gradient @ error.covariance @ gradient), 0)))
 
     def ratio(logs: Floats, slopes: Floats) -> Ratio:
         """By the delta method on the log scale."""
@@ -30,7 +28,6 @@ def describe_effect(
     # Rounding noise is no standard error: with one of 0 there is no test.
     z = estimate / se if se > 1e-13 * outcome.values.std() else None
     p_value = None if z is None else 2 * float(stdtr(error.df, -abs(z)))
-    treated, control = (mean(outcome.values[arm], sample.weight[arm]) for arm in sample.arms)
     are_risks = outcome.event is not None and means.min() > 1e-12
     return Effect(
         estimand=spec.estimand,
@@ -43,10 +40,8 @@ def describe_effect(
         significant=p_value is not None and p_value < spec.alpha,
         mean_treated=means[0],
         mean_control=means[1],
-        unadjusted=treated - control,
+        unadjusted=sample.difference(outcome.values, sample.weight),
         event=outcome.event,
         risk_ratio=ratio(np.log(means), 1 / means) if are_risks else None,
-        odds_ratio=ratio(logit(means), 1 / (means * (1 - means)))
-        if are_risks and means.max() < 1 - 1e-12
-        else None,
+        odds_ratio=ratio(logit(means), 1 / (means * (1 - means))) if are_risks and means.max() < 1 - 1e-12 else None,
     )

@@ -25,9 +25,7 @@ class Means:
     capped: int = 0
 
 
-def arm_means(
-    sample: Sample, y: Floats, design: Design, fit: OutcomeFit | None, lean_on_model: bool
-) -> Means:
+def arm_means(sample: Sample, y: Floats, design: Design, fit: OutcomeFit | None, lean_on_model: bool) -> Means:
     """Without an outcome model, weighted means. With one, its mean corrected by the weighted residuals."""
     target = design.target / design.target.sum()
     weights = by_arm(sample) * design.weights
@@ -44,14 +42,7 @@ def arm_means(
     residuals = y - own_arm(sample, fit.predictions)
     values = fit.predictions @ target + weights @ residuals
     return Means(
-        values,
-        target,
-        weights,
-        fit.predictions,
-        residuals,
-        fit.pull_back(target - weights),
-        fit.inflation,
-        capped,
+        values, target, weights, fit.predictions, residuals, fit.pull_back(target - weights), fit.inflation, capped
     )
 
 

@@ -39,18 +39,14 @@ def fit_linear(sample: Sample, outcome: Outcome) -> OutcomeFit:
     grams = [gram(x[arm], weight[arm]) for arm in sample.arms]
 
     def fitted(rights: list[Floats]) -> Floats:
-        return np.array(
-            [predict(x, solve(matrix, right)) for matrix, right in zip(grams, rights, strict=True)]
-        )
+        return np.array([predict(x, solve(matrix, right)) for matrix, right in zip(grams, rights, strict=True)])
 
     def pull_back(loadings: Floats) -> Floats:
         return np.asarray(fitted([cross(x, row) for row in loadings]) * weight * by_arm(sample))
 
     predictions = fitted([cross(x[arm], (weight * y)[arm]) for arm in sample.arms])
     summary = ModelSummary(method="linear", r_squared=explained(sample, y, predictions))
-    return OutcomeFit(
-        predictions, pull_back, summary, np.repeat(np.sqrt(sizes / (sizes - x.shape[1] - 1)), sizes)
-    )
+    return OutcomeFit(predictions, pull_back, summary, np.repeat(np.sqrt(sizes / (sizes - x.shape[1] - 1)), sizes))
 
 
 def by_arm(sample: Sample) -> Floats:
@@ -60,7 +56,7 @@ def by_arm(sample: Sample) -> Floats:
 
 def own_arm(sample: Sample, values: Floats) -> Floats:
     """From arms by rows, each row's value for the arm that it is in."""
-    return np.where(sample.treated, values[0], values[1])
+    return np.asarray(np.where(sample.treated, values[0], values[1]))
 
 
 def explained(sample: Sample, y: Floats, predictions: Floats) -> float:

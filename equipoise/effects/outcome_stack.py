@@ -24,9 +24,7 @@ def fit_stack(sample: Sample, outcome: Outcome, seed: int, run: Run) -> OutcomeF
         on_margins = loadings * predictions * (1 - predictions) if binary else loadings
         weights = np.zeros_like(loadings)
         parts = run.map(
-            lambda fold: _through_fold(problem, stack, fold, on_margins),
-            stack.folds,
-            problem.grid.values.size,
+            lambda fold: _through_fold(problem, stack, fold, on_margins), stack.folds, problem.grid.values.size
         )
         for fold, part in zip(stack.folds, parts, strict=True):
             weights[:, fold.train] += part * sample.weight[fold.train] / stack.repeats
@@ -35,9 +33,7 @@ def fit_stack(sample: Sample, outcome: Outcome, seed: int, run: Run) -> OutcomeF
     summary = ModelSummary(
         method="auto",
         hyperparameters=stack.settings(),
-        members=[
-            member.model_copy(update={"loss": (member.loss or 0) * scale**2}) for member in stack.members
-        ],
+        members=[member.model_copy(update={"loss": (member.loss or 0) * scale**2}) for member in stack.members],
         r_squared=explained(sample, y, predictions),
     )
     return OutcomeFit(predictions, pull_back, summary)
@@ -58,7 +54,5 @@ def _through_fold(problem: Problem, stack: Stack, fold: Fold, loadings: Floats) 
                 for rows in chunks(fold.test)
             )
             direction = share * gradient @ model.inverse
-            weights += np.hstack(
-                [direction @ model.features(problem.task(rows).values) for rows in chunks(fold.train)]
-            )
+            weights += np.hstack([direction @ model.features(problem.task(rows).values) for rows in chunks(fold.train)])
     return weights

@@ -11,9 +11,7 @@ from equipoise.effects.means import Means
 from equipoise.effects.outcome_fit import own_arm
 
 
-def strata_table(
-    sample: Sample, scores: Floats, design: Design, strata: Codes, means: Means | None
-) -> pl.DataFrame:
+def strata_table(sample: Sample, scores: Floats, design: Design, strata: Codes, means: Means | None) -> pl.DataFrame:
     """The effects, weighted by the shares, sum to the estimate."""
     cells = make_cells(cells_of(strata, sample), sample.weight)
     count = len(cells.rows)

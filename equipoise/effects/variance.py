@@ -5,15 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from api_schemas.result import SeMethod
-from equipoise.adjustments.design import (
-    Calibration,
-    Design,
-    MatchedSets,
-    Neighbours,
-    ScoreWeights,
-    Strata,
-    cells_of,
-)
+from equipoise.adjustments.design import Calibration, Design, MatchedSets, Neighbours, ScoreWeights, Strata, cells_of
 from equipoise.arrays import Codes, Floats, combine_codes, renumber, totals
 from equipoise.cells import make_cells
 from equipoise.data.sample import Sample
@@ -57,9 +49,7 @@ def uncertainty(sample: Sample, scores: Scores, design: Design, means: Means, es
             method = "influence_fitted_score"
     if sample.cluster is None:
         return Uncertainty(_sandwich(influence, units), method)
-    covariance = (
-        _sandwich(influence, sample.cluster) if units is None else _two_way(influence, units, sample.cluster)
-    )
+    covariance = _sandwich(influence, sample.cluster) if units is None else _two_way(influence, units, sample.cluster)
     clusters = len(np.unique(sample.cluster[design.weights > 0]))
     return Uncertainty(covariance, "clustered", max(clusters - 1, 1), DIFFERENCE @ influence)
 
@@ -95,9 +85,7 @@ def _within_sets(sample: Sample, design: Design, sets: Codes, means: Means) -> t
     influence = _influence(means, centres[sets].T, sample, inflation.ravel()[cells.index])
     if shows_noise.all():
         return influence, None
-    return influence, renumber(
-        np.where(shows_noise[sets] | (sets < 0), len(centres) + np.arange(len(sets)), sets)
-    )
+    return influence, renumber(np.where(shows_noise[sets] | (sets < 0), len(centres) + np.arange(len(sets)), sets))
 
 
 def _calibrated(sample: Sample, design: Design, means: Means) -> Floats:
@@ -120,9 +108,7 @@ def _through_scores(likelihood: Likelihood, structure: ScoreWeights, means: Mean
     by_score = means.weights * means.residuals * structure.weight_slope
     by_score += means.target * (means.predictions - means.values[:, None]) * structure.target_slope
     gradients = [cross(likelihood.x, row * likelihood.density) for row in by_score]
-    return np.array(
-        [predict(likelihood.x, solve(likelihood.information, g)) * likelihood.residual for g in gradients]
-    )
+    return np.array([predict(likelihood.x, solve(likelihood.information, g)) * likelihood.residual for g in gradients])
 
 
 def _sandwich(influence: Floats, units: Codes | None) -> Floats:
@@ -146,15 +132,8 @@ def _with_replacement(
     covariance, imputed = matching_covariance(sample, scores.values, matches, means)
     # The correction is derived for a plain analysis of the whole population. An outcome model needs none.
     whole = len(matches.rows) == np.count_nonzero(sample.target(estimand))
-    if (
-        scores.likelihood
-        and means.through_model is None
-        and whole
-        and not (sample.is_weighted or sample.exact.any())
-    ):
-        corrected = covariance + fitted_score_correction(
-            sample, scores, scores.likelihood(), means, imputed, estimand
-        )
+    if scores.likelihood and means.through_model is None and whole and not (sample.is_weighted or sample.exact.any()):
+        corrected = covariance + fitted_score_correction(sample, scores, scores.likelihood(), means, imputed, estimand)
         if _is_positive(corrected):
             return Uncertainty(corrected, "abadie_imbens_fitted_score")
     return Uncertainty(covariance, "abadie_imbens")

@@ -55,9 +55,7 @@ def _rules(tree: GrownTree, leaves: Codes, shares: Floats, terms: list[Term]) ->
             side = (tree.nodes.feature[parent], tree.nodes.children_right[parent] == node)
             bounds.setdefault(side, tree.nodes.threshold[parent])
             node = parent
-        conditions = [
-            _condition(terms[column], above, cut) for (column, above), cut in reversed(bounds.items())
-        ]
+        conditions = [_condition(terms[column], above, cut) for (column, above), cut in reversed(bounds.items())]
         rules.append(Rule(conditions=conditions, rows=sizes[leaf], score=shares[leaf]))
     return sorted(rules, key=lambda rule: rule.score)
 

@@ -48,17 +48,11 @@ def _bag_size(rows: int) -> int:
     return min(rows, round(70 * rows**0.5), 30_000)
 
 
-def _out_of_bag(
-    sample: Sample, candidates: list[BaggedTrees], seed: int, run: Run
-) -> tuple[list[Floats], Floats]:
+def _out_of_bag(sample: Sample, candidates: list[BaggedTrees], seed: int, run: Run) -> tuple[list[Floats], Floats]:
     """Scores and the columns' gains under each `min_split`, from one forest grown for the finest."""
     settings, x = candidates[0], tree_input(sample.predictors.values)
     columns = min(settings.columns_per_split or 1, x.shape[1]) if isinstance(settings, RandomForest) else None
-    units = (
-        np.arange(len(sample))
-        if sample.cluster is None
-        else np.unique(sample.cluster, return_inverse=True)[1]
-    )
+    units = np.arange(len(sample)) if sample.cluster is None else np.unique(sample.cluster, return_inverse=True)[1]
     unit_count = int(units.max()) + 1
     draws = max(2, unit_count * _bag_size(len(sample)) // len(sample))
 

@@ -1,5 +1,7 @@
 """Gradient-boosted trees (McCaffrey, Ridgeway and Morral 2004; Godfrey 2021, section 3.3.2)."""
 
+from itertools import pairwise
+
 import numpy as np
 import xgboost
 
@@ -27,22 +29,16 @@ def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
         booster = _train(training, candidates[-1], spec.seed)
         stops = [0, *(candidate.trees or 1 for candidate in candidates)]
         scores, margin = [], None
-        for trees in zip(stops, stops[1:], strict=False):
-            margin = booster.inplace_predict(
-                x, iteration_range=trees, predict_type="margin", base_margin=margin
-            )
+        for trees in pairwise(stops):
+            margin = booster.inplace_predict(x, iteration_range=trees, predict_type="margin", base_margin=margin)
             scores.append(expit(np.asarray(margin, np.float64)))
         return scores
 
-    stopping_points = np.unique(
-        np.geomspace(max(1, most / 60), most, STOPPING_POINTS).round().astype(int)
-    ).tolist()
+    stopping_points = sorted({round(trees) for trees in np.geomspace(max(1, most / 60), most, STOPPING_POINTS)})
     tuned = tune(sample, spec, run, settings, {"trees": stopping_points}, cross_validated(path, spec.seed))
     booster = _train(sample.subsample(TRAINING_ROWS), tuned.settings, spec.seed)
     margins = score_smoothly(
-        lambda x: booster.inplace_predict(x, predict_type="margin").astype(np.float64),
-        sample.predictors.values,
-        run,
+        lambda x: booster.inplace_predict(x, predict_type="margin").astype(np.float64), sample.predictors.values, run
     )
     used = booster.get_score(importance_type="total_gain")
     gains = np.array([used.get(f"f{column}", 0.0) for column in range(len(sample.predictors.terms))])

@@ -26,24 +26,23 @@ SEPARATION = Reason(
 def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
     x, z, weight = sample.predictors.values, sample.response, sample.weight
     if x.shape[1] >= len(sample) - 1:
-        detail = f"{len(sample):,} rows cannot determine {x.shape[1] + 1:,} coefficients. Use fewer covariates, or method 'auto'."
+        detail = (
+            f"{len(sample):,} rows cannot determine {x.shape[1] + 1:,} coefficients. Use fewer covariates, "
+            f"or method 'auto'."
+        )
         raise EquipoiseError("more_terms_than_rows", detail, "method")
     loss = logistic_loss if spec.method == "logistic" else probit_loss
     start = None
     if (stride := len(sample) // START_ROWS) > 2:
         ridge = np.full(x.shape[1] + 1, 0.1)
-        start = minimise(
-            loss, x[::stride], z[::stride], weight[::stride], penalty=ridge, tolerance=1e-4
-        ).coefficients
+        start = minimise(loss, x[::stride], z[::stride], weight[::stride], penalty=ridge, tolerance=1e-4).coefficients
     best = minimise(loss, x, z, weight, start=start, run=run)
     predictor = predict_exactly(x, best.coefficients)
     scores = expit(predictor) if spec.method == "logistic" else ndtr(predictor)
 
     def likelihood() -> Likelihood:
         density = (
-            scores * (1 - scores)
-            if spec.method == "logistic"
-            else np.exp(-(predictor**2) / 2) / np.sqrt(2 * np.pi)
+            scores * (1 - scores) if spec.method == "logistic" else np.exp(-(predictor**2) / 2) / np.sqrt(2 * np.pi)
         )
         return Likelihood(x, density, -weight * loss(predictor, z)[1], best.hessian)
 
@@ -57,11 +56,8 @@ def _coefficients(predictors: Features, best: Minimum) -> list[Coefficient]:
     intercept = np.append(1, -centres / scales)
     covariance = solve(best.hessian, np.eye(len(intercept)))
     estimates = np.append(intercept @ best.coefficients, best.coefficients[1:] / scales)
-    errors = np.sqrt(
-        np.abs(np.append(intercept @ covariance @ intercept, np.diag(covariance)[1:]))
-    ) / np.append(1, scales)
+    errors = np.sqrt(np.abs(np.append(intercept @ covariance @ intercept, np.diag(covariance)[1:]))) / np.append(
+        1, scales
+    )
     labels = ["(intercept)", *(term.label for term in predictors.terms)]
-    return [
-        Coefficient(term=label, estimate=b, se=se)
-        for label, b, se in zip(labels, estimates, errors, strict=True)
-    ]
+    return [Coefficient(term=label, estimate=b, se=se) for label, b, se in zip(labels, estimates, errors, strict=True)]

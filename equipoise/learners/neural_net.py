@@ -36,12 +36,7 @@ def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
         return scores
 
     tuned = tune(
-        sample,
-        spec,
-        run,
-        Network(**spec.hyperparameters),
-        {"decay": DECAYS},
-        cross_validated(path, spec.seed),
+        sample, spec, run, Network(**spec.hyperparameters), {"decay": DECAYS}, cross_validated(path, spec.seed)
     )
     model = _train(_network(tuned.settings, spec.seed), sample.subsample(TRAINING_ROWS), tuned.settings)
     return Scores(
@@ -71,9 +66,7 @@ def _train(network: MLPClassifier, sample: Sample, settings: Network) -> Callabl
     # Small inputs keep the units in their gently curved range, where smooth surfaces are cheap.
     scale = 0.7 / np.sqrt(x.shape[1])
     # scikit-learn's penalty is half of alpha times the squared weights.
-    network.set_params(alpha=2 * settings.decay).fit(
-        (x * scale).astype(np.float32), sample.treated, sample.weight
-    )
+    network.set_params(alpha=2 * settings.decay).fit((x * scale).astype(np.float32), sample.treated, sample.weight)
 
     def last_layer(inputs: Floats) -> Floats:
         units = inputs * scale

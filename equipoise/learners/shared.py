@@ -23,10 +23,7 @@ def summarise(method: str, tuned: Tuned[Any], sample: Sample, gains: Floats) -> 
         for column in np.argsort(-shares, kind="stable")[:MAX_IMPORTANCES]
     ]
     return ModelSummary(
-        method=method,
-        hyperparameters=tuned.settings.model_dump(),
-        tuning=tuned.trace,
-        importances=importances,
+        method=method, hyperparameters=tuned.settings.model_dump(), tuning=tuned.trace, importances=importances
     )
 
 
@@ -34,9 +31,7 @@ def calibration(margins: Floats, sample: Sample) -> Callable[[Floats], Floats]:
     """Platt's (1999) logistic map from margins to chances, with his targets just inside 0 and 1."""
     treated, control = (arm.stop - arm.start for arm in sample.arms)
     targets = np.where(sample.treated, (treated + 1) / (treated + 2), 1 / (control + 2))
-    level, slope = minimise(
-        logistic_loss, margins[:, None], targets, sample.weight, tolerance=1e-9
-    ).coefficients
+    level, slope = minimise(logistic_loss, margins[:, None], targets, sample.weight, tolerance=1e-9).coefficients
     return lambda new: expit(level + slope * new)
 
 

@@ -25,9 +25,7 @@ def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
     stack = cross_fit(problem, sample, np.random.default_rng([spec.seed, 3]), run, may_repeat=False)
     rows = np.arange(len(sample))
     by_fold = run.map(
-        lambda fold: stack.model_weights @ fold.margins(problem, rows)[:, 0],
-        stack.folds,
-        problem.grid.values.size,
+        lambda fold: stack.model_weights @ fold.margins(problem, rows)[:, 0], stack.folds, problem.grid.values.size
     )
     averaged = np.mean(by_fold, axis=0) + stack.from_trees
     optimism = 1 - problem.loss(averaged) / problem.loss(stack.margins)

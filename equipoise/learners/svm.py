@@ -30,7 +30,7 @@ GAMMAS = (0.15, 0.4)
 def _squared_hinge(margin: Floats, response: Floats) -> tuple[Floats, Floats, Floats]:
     sign = 2 * response - 1
     shortfall = np.maximum(1 - sign * margin, 0)
-    return shortfall**2, -2 * sign * shortfall, 2.0 * (shortfall > 0)
+    return shortfall**2, -2 * sign * shortfall, 2 * np.sign(shortfall)
 
 
 def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
@@ -42,25 +42,17 @@ def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
 
     grid = {"gamma": [gamma / columns for gamma in GAMMAS], "cost": COSTS}
     tuned = tune(sample, spec, run, settings, grid, cross_validated(path, spec.seed))
-    model = next(
-        _models(sample.subsample(TRAINING_CELLS // settings.landmarks), [tuned.settings], spec.seed, run)
-    )
+    model = next(_models(sample.subsample(TRAINING_CELLS // settings.landmarks), [tuned.settings], spec.seed, run))
     summary = summarise(spec.method, tuned, sample, sensitivities(model, sample))
     return Scores(score_smoothly(model, sample.predictors.values, run), summary)
 
 
-def _models(
-    sample: Sample, candidates: list[Svm], seed: int, run: Run
-) -> Iterator[Callable[[Floats], Floats]]:
+def _models(sample: Sample, candidates: list[Svm], seed: int, run: Run) -> Iterator[Callable[[Floats], Floats]]:
     """Candidates with one kernel share its features, and each starts from the one before."""
     x = sample.predictors.values
     # Weighing the arms alike keeps a rare one from vanishing inside the margin. Calibration undoes it.
-    weights = np.concatenate(
-        [sample.weight[arm] * len(x) / 2 / (sample.weight[arm].sum() or 1) for arm in sample.arms]
-    )
-    for (gamma, landmarks), alike in groupby(
-        candidates, lambda candidate: (candidate.gamma, candidate.landmarks)
-    ):
+    weights = np.concatenate([sample.weight[arm] * len(x) / 2 / (sample.weight[arm].sum() or 1) for arm in sample.arms])
+    for (gamma, landmarks), alike in groupby(candidates, lambda candidate: (candidate.gamma, candidate.landmarks)):
         kernel = Nystroem(gamma=gamma, n_components=min(landmarks, len(x)), random_state=seed).fit(x)
         features, coefficients = np.asfortranarray(kernel.transform(x)), None
         for candidate in alike:

@@ -40,9 +40,7 @@ class GrownTree:
         return np.asarray(np.bincount(nodes.feature[split], fall, nodes.n_features), np.float64)
 
 
-def grow(
-    x: np.ndarray, treated: Floats, weights: Floats, settings: Tree, columns: int | None, seed: int
-) -> GrownTree:
+def grow(x: np.ndarray, treated: Floats, weights: Floats, settings: Tree, columns: int | None, seed: int) -> GrownTree:
     """On a 0/1 response, least squares chooses the splits that the Gini index does."""
     tree = DecisionTreeRegressor(
         min_samples_split=settings.min_split,
@@ -65,4 +63,4 @@ def tree_input(x: Floats) -> np.ndarray:
 def split_sizes(settings: Tree, rows: int) -> list[int]:
     """Candidates for `min_split`, from the finest that the leaves allow."""
     finest = 2 * (settings.min_leaf or 1)
-    return np.unique(np.geomspace(finest, max(rows / 3, finest), 8).round().astype(int)).tolist()
+    return sorted({round(size) for size in np.geomspace(finest, max(rows / 3, finest), 8)})

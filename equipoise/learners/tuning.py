@@ -126,6 +126,4 @@ def _balance(sample: Sample, scores: Floats, spec: Spec) -> tuple[float, float]:
 def _with_least_balanced_columns(sample: Sample) -> Sample:
     x = sample.covariates.values
     gaps = np.abs(x[sample.arms[0]].mean(axis=0) - x[sample.arms[1]].mean(axis=0))
-    return replace(
-        sample, covariates=sample.covariates.select(sorted(np.argsort(-gaps)[:BALANCE_COLUMNS].tolist()))
-    )
+    return replace(sample, covariates=sample.covariates.select(sorted(np.argsort(-gaps)[:BALANCE_COLUMNS].tolist())))

@@ -119,9 +119,7 @@ def _kang_schafer(design: KangSchafer, n: int, random: Generator) -> Population:
 def _steps(design: Steps, n: int, random: Generator) -> Population:
     x = random.standard_normal((10, n))
     shared = (x[0] > 0.3) + 0.7 * np.sin(2 * x[1]) + (x[2] > 0) * (x[3] > 0) - 0.7 * np.abs(x[4])
-    return Population(
-        x.T, shared - 0.3, 2 * shared + x[5] + random.standard_normal(n), 0.75 + 0.5 * (x[0] > 0)
-    )
+    return Population(x.T, shared - 0.3, 2 * shared + x[5] + random.standard_normal(n), 0.75 + 0.5 * (x[0] > 0))
 
 
 @population.register
@@ -135,4 +133,4 @@ def _linear(design: Linear, n: int, random: Generator) -> Population:
     oversampled = (shared[6] > 0) * design.survey
     weight = np.where(oversampled, 0.4, 1.6) if design.survey else np.ones(n)
     effect = design.effect + oversampled - 0.2 if design.survey else design.effect
-    return Population(x.T, log_odds, untreated, effect, {"cluster": cluster * 1.0, "weight": weight})
+    return Population(x.T, log_odds, untreated, effect, {"cluster": cluster.astype(float), "weight": weight})

@@ -30,9 +30,7 @@ def plan(spec: SimulationSpec) -> list[Part]:
     least = ceil(len(seconds) * spec.replications / MAX_PARTS)
     draws = range(spec.replications)
     sizes = {cell: max(least, int(PART_SECONDS / cost)) for cell, cost in seconds.items()}
-    return [
-        Part(*cell, draws[start : start + size]) for cell, size in sizes.items() for start in draws[::size]
-    ]
+    return [Part(*cell, draws[start : start + size]) for cell, size in sizes.items() for start in draws[::size]]
 
 
 def check_size(spec: SimulationSpec, limits: Limits) -> None:
@@ -41,7 +39,8 @@ def check_size(spec: SimulationSpec, limits: Limits) -> None:
     rows = spec.replications * sum(n * count for n, count in repeats)
     if fits > limits.max_simulation_fits or rows > limits.max_simulation_rows:
         detail = (
-            f"This simulation has {fits:,} fits of {rows:,} rows in all, and the limits are {limits.max_simulation_fits:,} "
+            f"This simulation has {fits:,} fits of {rows:,} rows in all, "
+            f"and the limits are {limits.max_simulation_fits:,} "
             f"and {limits.max_simulation_rows:,}. Use fewer replications, rows, values or analyses."
         )
         raise EquipoiseError("simulation_too_large", detail, "replications")

@@ -44,11 +44,7 @@ def run_part(spec: SimulationSpec, part: Part, run: Run) -> Replications:
         figures = (asamd.main.after, asamd.squares.after, asamd.interactions.after)
         answers.append(
             Replication(
-                estimate=effect.estimate,
-                se=effect.se,
-                ci=effect.ci,
-                asamd=figures,
-                ok=result.verdict.level == "ok",
+                estimate=effect.estimate, se=effect.se, ci=effect.ci, asamd=figures, ok=result.verdict.level == "ok"
             )
         )
     return Replications(answers=answers)
@@ -64,9 +60,7 @@ def summarise(spec: SimulationSpec, parts: list[Replications | Problem]) -> Simu
     performance = []
     for number, setting in enumerate(spec.settings()):
         members = setting.members()
-        truths = {
-            estimand: true_effect(setting.design, estimand) for estimand in {m.estimand for m in members}
-        }
+        truths = {estimand: true_effect(setting.design, estimand) for estimand in {m.estimand for m in members}}
         for index, member in enumerate(members):
             heading = {
                 "analysis": index,
@@ -74,9 +68,7 @@ def summarise(spec: SimulationSpec, parts: list[Replications | Problem]) -> Simu
                 "value": spec.vary and spec.vary.values[number],
             }
             performance.append(
-                Performance.model_validate(
-                    heading | _performance(cells[number, index], truths[member.estimand])
-                )
+                Performance.model_validate(heading | _performance(cells[number, index], truths[member.estimand]))
             )
     return SimulationResult(parameter=spec.vary.parameter if spec.vary else None, performance=performance)
 

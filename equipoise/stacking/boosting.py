@@ -18,11 +18,7 @@ class _Trees:
     def __init__(self, problem: Problem, fold: Fold, model: int) -> None:
         task = problem.task(fold.train)
         self.data = xgboost.DMatrix(
-            task.values.T,
-            task.response,
-            weight=task.weights,
-            base_margin=fold.models[model].margin,
-            nthread=1,
+            task.values.T, task.response, weight=task.weights, base_margin=fold.models[model].margin, nthread=1
         )
         objective = "binary:logistic" if task.binary else "reg:squarederror"
         self.booster = xgboost.Booster(SETTINGS | {"objective": objective, "base_score": 0.5}, [self.data])

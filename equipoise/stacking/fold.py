@@ -40,8 +40,7 @@ class Fold:
 
     def _raw_margins(self, versions: list[Floats]) -> Floats:
         margins = {
-            model: [model.coefficients @ model.features(values) for values in versions]
-            for model in set(self.models)
+            model: [model.coefficients @ model.features(values) for values in versions] for model in set(self.models)
         }
         return np.array([margins[model] for model in self.models])
 
@@ -54,9 +53,7 @@ def fit_fold(problem: Problem, train: Codes, test: Codes) -> Fold:
     start = np.full(len(train), logit(np.clip(task.response.mean(keepdims=True), 1e-4, 1 - 1e-4))[0])
     linear = fit_ridge(task, [(), *treatment], [lines], start)
     response, weights = task.linearised(linear.margin)
-    t_squared = linear.strengths()[-len(lines) :] / (
-        np.mean(weights * (response - linear.margin) ** 2) + 1e-200
-    )
+    t_squared = linear.strengths()[-len(lines) :] / (np.mean(weights * (response - linear.margin) ** 2) + 1e-200)
     ranked = np.argsort(-t_squared, kind="stable").tolist()
     clear = [lines[column] for column in ranked[: min(len(train) // 10, 100)] if t_squared[column] > 4]
 
@@ -73,16 +70,8 @@ def fit_fold(problem: Problem, train: Codes, test: Codes) -> Fold:
         return fit_ridge(task, [(), *treatment], groups, margin)
 
     smooth = adaptive = with_terms(found, [], linear.margin)
-    own_column = {
-        product: product[0].column for product in found if len({factor.column for factor in product}) == 1
-    }
-    if curved := [
-        column for column, count in Counter(own_column.values()).most_common(SPLINE_COLUMNS) if count > 1
-    ]:
-        kept = [
-            term
-            for term in found
-            if own_column.get(term) not in curved or (len(term) == 1 and term[0].is_step)
-        ]
+    own_column = {product: product[0].column for product in found if len({factor.column for factor in product}) == 1}
+    if curved := [column for column, count in Counter(own_column.values()).most_common(SPLINE_COLUMNS) if count > 1]:
+        kept = [term for term in found if own_column.get(term) not in curved or (len(term) == 1 and term[0].is_step)]
         smooth = with_terms(kept, [bumps(column) for column in curved], adaptive.margin)
     return Fold(train, test, (linear, adaptive, smooth))

@@ -46,7 +46,7 @@ def scan(
     residual: Floats,
     beside_line: bool,
 ) -> tuple[Floats, Floats]:
-    """For each column and kind of factor, numbered as in `products`: how far parent * factor cuts the squared residuals, and its knot.
+    """For each column and each of `products.KINDS`: how far parent * factor cuts the squared error, and its knot.
 
     A candidate is judged beside the parent alone, or with `beside_line` beside parent * column too.
     """

@@ -51,11 +51,7 @@ class Problem:
 def pose(sample: Sample, predictors: Features, outcome: Floats | None = None, binary: bool = True) -> Problem:
     """The problem of predicting the outcome or, without one, the treatment."""
     x = predictors.values.T
-    wild = [
-        column
-        for column, term in zip(x, predictors.terms, strict=True)
-        if not term.binary and _is_wild(column)
-    ]
+    wild = [column for column, term in zip(x, predictors.terms, strict=True) if not term.binary and _is_wild(column)]
     columns = [x, *map(_tamed, wild)]
     arm_values: tuple[float, ...] = ()
     if outcome is not None:
@@ -82,8 +78,7 @@ def _is_wild(column: Floats) -> bool:
     squares = column * column
     chance = 1 / np.sqrt(len(column))
     return bool(
-        abs(squares @ column) / len(column) > 0.6 + 7 * chance
-        or squares @ squares / len(column) > 5 + 15 * chance
+        abs(squares @ column) / len(column) > 0.6 + 7 * chance or squares @ squares / len(column) > 5 + 15 * chance
     )
 
 
@@ -91,7 +86,5 @@ def _tamed(column: Floats) -> Floats:
     """About the column's normal scores, by interpolation between a few quantiles."""
     levels = np.array([0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999])
     quantiles, first = np.unique(np.quantile(column, levels, method="nearest"), return_index=True)
-    scores = np.interp(
-        column, quantiles, np.add.reduceat(ndtri(levels), first) / np.diff(first, append=len(levels))
-    )
+    scores = np.interp(column, quantiles, np.add.reduceat(ndtri(levels), first) / np.diff(first, append=len(levels)))
     return np.asarray((scores - scores.mean()) / (scores.std() or 1))

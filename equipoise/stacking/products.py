@@ -21,7 +21,7 @@ class Factor(NamedTuple):
         return self.kind in (STEP_UP, STEP_DOWN)
 
     def of(self, values: Floats) -> Floats:
-        x = values[self.column]
+        x: Floats = values[self.column]
         if self.kind == LINEAR:
             return x
         if self.kind == BUMP:

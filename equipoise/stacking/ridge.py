@@ -69,7 +69,7 @@ def fit_ridge(task: Task, free: list[Product], groups: list[list[Product]], marg
             coefficients = inverse @ right
             used = np.maximum(1 - penalties[membership] * np.diag(inverse)[len(free) :], 1e-9)
             left = weights @ response**2 - coefficients @ (2 * right - moments @ coefficients)
-            noise = 1 if task.binary else max(left, 1e-14) / max(len(response) - len(free) - used.sum(), 1)
+            noise = 1 if task.binary else max(float(left), 1e-14) / max(len(response) - len(free) - used.sum(), 1)
             penalties = _favoured(membership, used, coefficients[len(free) :], noise, scale, task)
         before, margin = margin, coefficients @ features
         if weights @ (margin - before) ** 2 < 3:
@@ -80,9 +80,7 @@ def fit_ridge(task: Task, free: list[Product], groups: list[list[Product]], marg
     return Ridge(products, bounds, coefficients, inverse, margin)
 
 
-def _favoured(
-    membership: Codes, used: Floats, coefficients: Floats, noise: float, scale: Floats, task: Task
-) -> Floats:
+def _favoured(membership: Codes, used: Floats, coefficients: Floats, noise: float, scale: Floats, task: Task) -> Floats:
     penalties = noise * totals(membership, used) / (totals(membership, coefficients**2) + 1e-300)
     least = LEAST_LOGISTIC_PENALTY if task.binary else 1e-9 * scale
     return np.asarray(np.clip(penalties, least, 1e4 * scale + least))

@@ -51,7 +51,7 @@ class Search:
         self.coefficients = inverse @ (columns @ self.response)
         self.strengths = self.coefficients**2 / np.diag(inverse)
         self.residual = self.response - self.coefficients @ columns
-        left = max(self.residual @ self.residual, 1e-12 * (self.response @ self.response), 1e-200)
+        left = float(self.residual @ self.residual + 1e-12 * (self.response @ self.response)) + 1e-200
         self.noise = left / max(len(self.residual) - len(columns), 1)
 
     def _cost(self, degree: int, knots: int) -> float:
@@ -80,9 +80,7 @@ class Search:
             bends = 1 + gains[:, 1:].argmax(axis=1)
             for row in np.flatnonzero(gains.max(axis=1) > 0.5).tolist():
                 for kind in (LINEAR, int(bends[row])):
-                    promise[_times(parent, Factor(scanned[row], kind, float(knots[row, kind])))] = gains[
-                        row, kind
-                    ]
+                    promise[_times(parent, Factor(scanned[row], kind, float(knots[row, kind])))] = gains[row, kind]
         return sorted(promise, key=lambda product: -promise[product])[:NEW_PER_ROUND]
 
     def _variants(self) -> list[Product]:
@@ -95,18 +93,12 @@ class Search:
                 rest = product[:place] + product[place + 1 :]
                 gains, knots = self._scan(rest, [factor.column], partial)
                 kinds = {int(gains[0].argmax()), factor.kind} if rest else {int(gains[0].argmax())}
-                variants += [
-                    _times(rest, Factor(factor.column, kind, float(knots[0, kind]))) for kind in sorted(kinds)
-                ]
+                variants += [_times(rest, Factor(factor.column, kind, float(knots[0, kind]))) for kind in sorted(kinds)]
                 if factor.kind != LINEAR:
                     line = Factor(factor.column)
                     variants.append(_times(rest or (line,), line))
             # Two steps that each matter alone are the likeliest to matter together.
-            steps = [
-                other[0]
-                for other in self.products[self.fixed : index]
-                if len(other) == 1 and other[0].is_step
-            ]
+            steps = [other[0] for other in self.products[self.fixed : index] if len(other) == 1 and other[0].is_step]
             if len(product) == 1 and product[0].is_step:
                 variants += [_times(product, step) for step in steps[:4] if step.column != product[0].column]
         return variants
@@ -114,9 +106,7 @@ class Search:
     def _choose(self, proposed: list[Product]) -> None:
         pool = list(dict.fromkeys(self.products + proposed))
         columns = np.vstack([self.columns, self._weighted(pool[len(self.products) :]), self.response])
-        costs = np.array(
-            [self._cost(len(product), sum(factor.kind for factor in product)) for product in pool]
-        )
+        costs = np.array([self._cost(len(product), sum(factor.kind for factor in product)) for product in pool])
         # A term whose own part lives where the noise is large, or on an outlier, gains more by chance.
         duals, new = self.inverse @ self.columns, columns[len(self.products) : -1]
         squares = np.vstack([duals, new - (new @ self.columns.T) @ duals]) ** 2
@@ -126,9 +116,7 @@ class Search:
         costs *= np.maximum(1, 0.6 * unevenness)
         inside = stepwise(columns @ columns.T, costs, self.fixed, len(self.products), rows, most)
         inside[: self.fixed] = True
-        self._settle(
-            [product for product, kept in zip(pool, inside, strict=True) if kept], columns[:-1][inside]
-        )
+        self._settle([product for product, kept in zip(pool, inside, strict=True) if kept], columns[:-1][inside])
 
 
 def _times(product: Product, factor: Factor) -> Product:

@@ -31,9 +31,7 @@ class Stack:
         return {"folds": len(self.folds) // self.repeats, "repeats": self.repeats}
 
 
-def cross_fit(
-    problem: Problem, sample: Sample, random: np.random.Generator, run: Run, may_repeat: bool
-) -> Stack:
+def cross_fit(problem: Problem, sample: Sample, random: np.random.Generator, run: Run, may_repeat: bool) -> Stack:
     def split_and_fit() -> list[tuple[Fold, Floats]]:
         assigned = sample.folds(5 if len(sample) < 20_000 else 3, random)
 
@@ -69,12 +67,7 @@ def cross_fit(
     ]
     model_weights = blend[:-1] + blend[-1] * np.eye(len(MODELS))[best]
     return Stack(
-        fitted,
-        repeats,
-        np.tensordot(blend, margins, 1),
-        blend[-1] * (boosted - ridges[best]),
-        model_weights,
-        members,
+        fitted, repeats, np.tensordot(blend, margins, 1), blend[-1] * (boosted - ridges[best]), model_weights, members
     )
 
 
@@ -88,8 +81,7 @@ def _split_variance(problem: Problem, pairs: list[tuple[Fold, Floats]]) -> float
     margins = np.array([fold.margins(problem, rows)[np.argmin(losses)] for fold, _ in pairs])
     predictions = problem.response_scale(problem.observed(margins, rows))
     return float(
-        predictions.var(axis=0, ddof=1).mean()
-        / (np.mean((predictions - problem.whole.response[rows]) ** 2) + 1e-12)
+        predictions.var(axis=0, ddof=1).mean() / (np.mean((predictions - problem.whole.response[rows]) ** 2) + 1e-12)
     )
 
 

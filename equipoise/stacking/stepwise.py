@@ -57,8 +57,6 @@ def _sweep(moments: Floats, inside: Mask, column: int) -> None:
         for other in range(len(moments)):
             moments[row, other] -= share * old[other]
     for other in range(len(moments)):
-        moments[column, other] = moments[other, column] = (
-            -old[other] if inside[column] else old[other]
-        ) / pivot
+        moments[column, other] = moments[other, column] = (-old[other] if inside[column] else old[other]) / pivot
     moments[column, column] = -1 / pivot
     inside[column] = not inside[column]

@@ -4,16 +4,15 @@ import gzip
 import io
 import re
 import zlib
-from pathlib import Path
 
 import polars as pl
 
 from api_schemas.dataset import ReadOptions
-from api_schemas.errors import EquipoiseError
+from api_schemas.errors import EquipoiseError, too_large
 from api_schemas.limits import Limits
 from storage.readers.delimited import read_delimited
 from storage.readers.packaged import read_parquet, read_statistical, read_workbook
-from storage.readers.reading import Reading, too_large, unreadable
+from storage.readers.reading import Reading, unreadable
 from storage.readers.records import read_json
 from storage.readers.text import to_utf8
 from storage.readers.values import interpret
@@ -27,9 +26,9 @@ STATISTICAL = {
 JSON = re.compile(rb'\s*(\[\s*[\[{\]]|\{\s*["}])')
 
 
-def read_file(path: Path, options: ReadOptions, limits: Limits) -> tuple[pl.DataFrame, Reading]:
+def read_file(data: bytes, options: ReadOptions, limits: Limits) -> tuple[pl.DataFrame, Reading]:
     reading = Reading(options, limits)
-    frame = interpret(_read(_unzipped(path.read_bytes(), limits), reading), reading)
+    frame = interpret(_read(_unzipped(data, limits), reading), reading)
     if not frame.height:
         raise EquipoiseError("empty_file", "The file has no rows of data.", "file")
     reading.check_shape(*frame.shape)

@@ -42,7 +42,10 @@ class Head:
 
 def read_delimited(data: bytes, reading: Reading) -> pl.DataFrame:
     if b"\0" in data[:HEAD_BYTES]:
-        detail = "The file is in no format that can be read. If it is UTF-16 text with no byte-order mark, set encoding to utf-16-le."
+        detail = (
+            "The file is in no format that can be read. If it is UTF-16 text with no byte-order mark, "
+            "set encoding to utf-16-le."
+        )
         raise EquipoiseError("unreadable_file", detail, "file")
     head = _best_head(data, reading)
     reading.separator = head.separator
@@ -55,9 +58,7 @@ def read_delimited(data: bytes, reading: Reading) -> pl.DataFrame:
     could_be_too_long = len(data) > min(reading.limits.max_cells, reading.limits.max_rows * len(names))
     reading.check_shape(data.count(b"\n", head.ends[header]) if could_be_too_long else 0, len(names))
     # Text is interpreted later. Only columns that plainly hold decimals are left to the quicker parser.
-    decimals = {
-        name for row in body for name, cell in zip(names, row, strict=False) if DECIMAL_POINT.fullmatch(cell)
-    }
+    decimals = {name for row in body for name, cell in zip(names, row, strict=False) if DECIMAL_POINT.fullmatch(cell)}
     as_text = [name for name in names if name not in decimals or reading.options.decimal == ","]
     table = _parse(data, head.ends[header], names, as_text, reading)
     frame = pl.DataFrame(table)
@@ -66,9 +67,7 @@ def read_delimited(data: bytes, reading: Reading) -> pl.DataFrame:
 
 
 def _best_head(data: bytes, reading: Reading) -> Head:
-    lines = list(
-        islice(io.TextIOWrapper(io.BytesIO(data[:HEAD_BYTES]), "utf-8", "ignore", newline=""), 2 * HEAD_ROWS)
-    )
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(data[:HEAD_BYTES]), "utf-8", "ignore", newline=""), 2 * HEAD_ROWS))
     ends = [0]
     for line in lines:
         ends.append(ends[-1] + len(line.encode()))
@@ -114,14 +113,10 @@ def _parse(data: bytes, start: int, names: list[str], as_text: list[str], readin
             pa.BufferReader(pa.py_buffer(data)[start:]),
             arrow_csv.ReadOptions(column_names=names, use_threads=threads, block_size=2 * HEAD_BYTES),
             arrow_csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=data.find(b'"', start) >= 0,
-                invalid_row_handler=on_ragged_row,
+                delimiter=separator, newlines_in_values=data.find(b'"', start) >= 0, invalid_row_handler=on_ragged_row
             ),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(as_text, pa.string()),
-                null_values=["", *na_values],
-                check_utf8=False,
+                column_types=dict.fromkeys(as_text, pa.string()), null_values=["", *na_values], check_utf8=False
             ),
         )
 

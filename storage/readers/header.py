@@ -47,7 +47,6 @@ def require_header(rows: list[list[str]], reading: Reading) -> int:
         raise EquipoiseError("no_header", detail, "file")
     if skipped := sum(1 for row in rows[:index] if filled(row)):
         reading.note(
-            "title_skipped",
-            f"The header is line {index + 1}. Lines of text above it, passed over: {skipped}.",
+            "title_skipped", f"The header is line {index + 1}. Lines of text above it, passed over: {skipped}."
         )
     return index

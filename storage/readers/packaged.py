@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
-from api_schemas.errors import EquipoiseError, quoted
+from api_schemas.errors import EquipoiseError, quoted, too_large
 from storage.readers.header import require_header
-from storage.readers.reading import Reading, column_names, too_large, unreadable
+from storage.readers.reading import Reading, column_names, unreadable
 
 HEAD_ROWS = 60
 
@@ -49,7 +49,7 @@ def read_statistical(data: bytes, kind: str, reading: Reading) -> pl.DataFrame:
 
 
 def _labelled(series: pl.Series, labels: dict[Any, str]) -> pl.Series:
-    """A wholly labelled column is a category. In a partly labelled one, such as 99 = refused, labels stay visible as text."""
+    """A wholly labelled column is a category. In a partly labelled one (99 = refused) the labels stay as text."""
     values = series.drop_nulls().unique()
     named = sum(value in labels for value in values)
     if not named:
@@ -62,9 +62,7 @@ def _labelled(series: pl.Series, labels: dict[Any, str]) -> pl.Series:
 def read_workbook(data: bytes, reading: Reading) -> pl.DataFrame:
     try:
         if data.startswith(b"PK"):
-            _check_size(
-                sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()), reading
-            )
+            _check_size(sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()), reading)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), reading.options.sheet)
         reading.check_shape(sheet.height - 1, sheet.width)
         rows = sheet.to_python()

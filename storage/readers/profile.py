@@ -24,9 +24,7 @@ def describe_columns(frame: pl.DataFrame) -> list[ColumnInfo]:
             distinct = len(values)
             if distinct <= MAX_LEVELS:
                 texts = values.sort().cast(pl.String)
-                levels = [
-                    text.removesuffix(".0") if series.dtype.is_float() else text[:100] for text in texts
-                ]
+                levels = [text.removesuffix(".0") if series.dtype.is_float() else text[:100] for text in texts]
         columns.append(
             ColumnInfo(
                 name=series.name,

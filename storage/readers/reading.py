@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from api_schemas.dataset import ReadOptions
-from api_schemas.errors import EquipoiseError, quoted
+from api_schemas.errors import EquipoiseError, quoted, too_large
 from api_schemas.limits import Limits
 from api_schemas.result import Reason
 
@@ -34,11 +34,6 @@ class Reading:
         ):
             if size > limit:
                 raise too_large(what, limit)
-
-
-def too_large(what: str, limit: int) -> EquipoiseError:
-    detail = f"The data have more than {limit:,} {what}, which is the limit. Send less, or ask the operator to raise it."
-    return EquipoiseError("too_large", detail, "file", status=413)
 
 
 def unreadable(format_name: str, error: BaseException) -> EquipoiseError:

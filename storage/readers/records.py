@@ -1,25 +1,25 @@
 """JSON records and JSON Lines."""
 
 import io
+import json
 import re
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from api_schemas.errors import EquipoiseError
-from storage.readers.reading import Reading, column_names, too_large, unreadable
+from api_schemas.errors import EquipoiseError, too_large
+from storage.readers.reading import Reading, column_names, unreadable
 
 NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 NEXT_RECORD = re.compile(rb"\}\s*\n\s*\{")
-# Python writes NaN for a gap, which is not JSON.
-BARE_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+")|\bNaN\b')
+# Python writes these bare, which is not JSON. The first group passes over strings.
+BARE_CONSTANT = re.compile(rb'("(?:[^"\\]|\\.)*+")|NaN|-?Infinity')
 
 
 def check_depth(data: bytes, limit: int) -> None:
     """Before any parser recurses into it."""
-    marks = np.frombuffer(
-        data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE), np.uint8
-    )
+    marks = np.frombuffer(data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE), np.uint8)
     quotes = marks == ord('"')
     brackets = marks[~quotes & (np.cumsum(quotes, dtype=np.uint8) % 2 == 0)]
     steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
@@ -29,8 +29,10 @@ def check_depth(data: bytes, limit: int) -> None:
 
 def read_json(data: bytes, reading: Reading) -> pl.DataFrame:
     check_depth(data, reading.limits.max_json_depth)
-    if b"NaN" in data:
-        data = BARE_NAN.sub(lambda match: match[1] or b"null", data)
+    if b"NaN" in data or b"Infinity" in data:
+        data = BARE_CONSTANT.sub(
+            lambda match: match[1] or (b"null" if match[0] == b"NaN" else b'"%s"' % match[0]), data
+        )
     is_lines = data.lstrip()[:1] == b"{" and NEXT_RECORD.search(data)
     try:
         frame = (pl.read_ndjson if is_lines else pl.read_json)(io.BytesIO(data), infer_schema_length=None)
@@ -51,7 +53,17 @@ def _unwrapped(frame: pl.DataFrame) -> pl.DataFrame:
     if len(lists) == frame.width and len({len(series) for series in lists}) == 1:
         return pl.DataFrame(lists)
     if any(series.dtype.is_nested() for series in frame.iter_columns()):
-        raise EquipoiseError(
-            "unreadable_file", 'JSON data must be a list of records, such as [{"age": 42}].', "file"
-        )
+        raise EquipoiseError("unreadable_file", 'JSON data must be a list of records, such as [{"age": 42}].', "file")
     return frame
+
+
+def parse_object(data: bytes, max_depth: int) -> dict[str, Any]:
+    """A request or a spec file."""
+    check_depth(data, max_depth)
+    try:
+        fields = json.loads(data)
+    except ValueError as error:
+        raise EquipoiseError("invalid_json", f"The spec is not valid JSON: {error}.", "spec") from None
+    if not isinstance(fields, dict):
+        raise EquipoiseError("invalid_json", 'The spec must be a JSON object, such as {"treatment": "z", ...}.', "spec")
+    return fields

@@ -14,6 +14,4 @@ def to_utf8(data: bytes, encoding: str | None) -> bytes:
         )
         return (text or "").removeprefix("\ufeff").encode()
     except (UnicodeError, LookupError) as error:
-        raise EquipoiseError(
-            "wrong_encoding", f"The file is not {encoding} text: {error}.", "encoding"
-        ) from None
+        raise EquipoiseError("wrong_encoding", f"The file is not {encoding} text: {error}.", "encoding") from None

@@ -34,9 +34,7 @@ def interpret(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         reading.note("blank_rows", f"Blank rows passed over: {blank.sum():,}.")
         columns = [series.filter(~blank) for series in columns]
     columns = [_with_gaps(series, reading.options.na_values) for series in columns]
-    marks = {
-        index: _possible_marks(series) for index, series in enumerate(columns) if series.dtype == pl.String
-    }
+    marks = {index: _possible_marks(series) for index, series in enumerate(columns) if series.dtype == pl.String}
     # What a column cannot tell by itself, the rest of the file may.
     seen = {possible[0] for possible, _ in marks.values() if len(possible) == 1}
     if reading.separator and any(series.dtype.is_float() for series in columns):
@@ -90,12 +88,8 @@ def _possible_marks(text: pl.Series) -> tuple[str, pl.Series]:
         return ".," if could_group else ".", text
     if not values.str.contains(r"\d").all() or values.str.extract(r"(\p{Sc})").drop_nulls().n_unique() > 1:
         return "", text
-    cleaned = (
-        text.str.replace(r"\s?\p{Sc}\s?", "").str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
-    )
-    return "".join(
-        mark for mark, pattern in SPELLINGS.items() if cleaned.str.contains(pattern).all()
-    ), cleaned
+    cleaned = text.str.replace(r"\s?\p{Sc}\s?", "").str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
+    return "".join(mark for mark, pattern in SPELLINGS.items() if cleaned.str.contains(pattern).all()), cleaned
 
 
 def _decimal_mark(possible: str, seen: set[str], text: pl.Series, name: str, reading: Reading) -> str | None:
@@ -103,7 +97,10 @@ def _decimal_mark(possible: str, seen: set[str], text: pl.Series, name: str, rea
     if len(possible) < 2:
         if stated and possible and possible != stated:
             row = (~text.str.contains(SPELLINGS[stated])).arg_true()[0]
-            detail = f"Column {quoted(name)} has {quoted(text[row])} in row {row + 1:,}, which is no number with decimal '{stated}'."
+            detail = (
+                f"Column {quoted(name)} has {quoted(text[row])} in row {row + 1:,}, "
+                f"which is no number with decimal '{stated}'."
+            )
             raise EquipoiseError("wrong_decimal", detail, "decimal")
         return possible or None
     if stated or len(seen) == 1:
@@ -125,9 +122,7 @@ def _as_numbers(text: pl.Series, mark: str) -> pl.Series:
     whole = text.cast(pl.Int64, strict=False)
     if whole.null_count() == text.null_count():
         return whole
-    plain = text.str.replace_all(f"{SPACES}|[{',' if mark == '.' else '.'}]", "").str.replace(
-        ",", ".", literal=True
-    )
+    plain = text.str.replace_all(f"{SPACES}|[{',' if mark == '.' else '.'}]", "").str.replace(",", ".", literal=True)
     numbers = plain.cast(pl.Float64, strict=False)
     return numbers.fill_nan(None) if numbers.null_count() == text.null_count() else text
 

@@ -1,0 +1,1 @@
+"""Results for people: plots, the HTML report and a text summary."""

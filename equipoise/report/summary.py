@@ -1,0 +1,52 @@
+"""A result as plain text."""
+
+import textwrap
+
+from api_schemas.result import Result
+from equipoise.report.wording import CAVEAT, fixed, headline, interval, number, p_value, printable, shortened, term
+
+WIDTH, MAX_COVARIATES = 96, 10
+
+
+def text_summary(result: Result) -> str:
+    effect, sample = result.effect, result.sample
+    lines = [headline(result), "", f"Verdict: {result.verdict.level}"]
+    lines += [f"  - {reason.message}" for reason in result.verdict.reasons]
+    if effect:
+        lines += [
+            "",
+            f"{effect.estimand.upper()} {number(effect.estimate)}, "
+            f"SE {number(effect.se)} ({effect.se_method}), z {fixed(effect.z, 2)}, "
+            f"p {p_value(effect.p_value)}; unadjusted {number(effect.unadjusted)}",
+        ]
+    lines += ["", f"Rows: {sample.rows_analysed:,} of {sample.rows_received:,} analysed"]
+    for name, arm in (("treated", sample.treated), ("control", sample.control)):
+        lines.append(f"  {name} ({arm.label}): {arm.n:,}, effectively {arm.ess:,.0f}")
+    lines += [f"  {dropped.reason}: {dropped.rows:,}" for dropped in sample.dropped]
+    lines += [f"  imputed in {imputed.name}: {imputed.rows:,}" for imputed in sample.imputed]
+    lines += ["", f"{'Standardised differences, worst first':<44}{'before':>8}{'after':>8}"]
+    worst = sorted(result.balance.covariates, key=lambda row: -abs(row.smd_after or 0))[:MAX_COVARIATES]
+    lines += [
+        f"  {shortened(term(row.name, row.level), 40):<42}{fixed(row.smd_before):>8}{fixed(row.smd_after):>8}"
+        for row in worst
+    ]
+    lines.append(f"Bias in the score reduced by {fixed(result.percent_bias_reduction, 1)}%")
+    for subgroups in result.subgroups:
+        lines += [
+            "",
+            f"By {subgroups.name}"
+            + (f" (equal effects: p {p_value(subgroups.test.p_value)})" if subgroups.test else ""),
+        ]
+        for level in subgroups.levels:
+            found = (
+                f"{number(level.effect.estimate)} ({interval(level.effect)})"
+                if level.effect
+                else f"ASAMD {fixed(level.asamd)}"
+            )
+            lines.append(f"  {level.level}: {level.error.detail if level.error else found}")
+    lines += ["", *(f"Note: {note.message}" for note in result.notes), CAVEAT]
+    if result.sensitivity and result.sensitivity.e_value:
+        lines.append(result.sensitivity.e_value.meaning)
+    return "\n".join(
+        textwrap.fill(printable(line), WIDTH, subsequent_indent="    " * line.startswith(" ")) for line in lines
+    )

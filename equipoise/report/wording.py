@@ -1,0 +1,139 @@
+"""A result in sentences, for the report and the text summary alike."""
+
+import math
+import unicodedata
+
+from api_schemas.result import Effect, Ratio, Result
+
+POPULATIONS = {"ate": "everyone", "att": "the treated", "atc": "the controls", "ato": "the overlap population"}
+LEARNERS = {
+    "auto": "a cross-validated blend of ridge, adaptive-basis and boosted models",
+    "logistic": "logistic regression",
+    "probit": "probit regression",
+    "cart": "a classification tree",
+    "bagged_cart": "bagged classification trees, out of bag",
+    "random_forest": "a random forest, out of bag",
+    "gbm": "gradient-boosted trees",
+    "neural_net": "a neural network",
+    "svm": "a calibrated support vector machine",
+}
+STANDARD_ERRORS = {
+    "stratified": "combines the variances within strata",
+    "influence": "comes from the estimate's influence values",
+    "influence_fitted_score": "is a sandwich estimate that allows for the fitted score",
+    "matched_sets": "is clustered by matched set",
+    "abadie_imbens": "is that of Abadie and Imbens (2006)",
+    "abadie_imbens_fitted_score": "is that of Abadie and Imbens (2016), which allows for the fitted score",
+    "clustered": "is robust to clustering",
+    "bootstrap": "comes from a bootstrap of the whole analysis",
+}
+CAVEAT = "No method here removes confounding by what was not measured."
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """So many significant digits, without an exponent where that is readable."""
+    if value is None:
+        return "\u2013"
+    if value and not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits - 1}e}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
+    return f"{value:,.{decimals}f}"
+
+
+def fixed(value: float | None, decimals: int = 3) -> str:
+    return "\u2013" if value is None else f"{value:z,.{decimals}f}"
+
+
+def p_value(value: float | None) -> str:
+    return "< 0.001" if value is not None and value < 0.001 else fixed(value)
+
+
+def term(name: str, level: str | None) -> str:
+    return name if level is None else f"{name} = {level}"
+
+
+def printable(text: str) -> str:
+    """Control characters would break an SVG, or drive a terminal."""
+    return "".join(" " if unicodedata.category(char) in ("Cc", "Cs", "Cn") else char for char in text)
+
+
+def shortened(text: str, width: int) -> str:
+    """On one line, with the middle cut out of what is wider than so many Latin letters."""
+    text = printable(text)
+    shown = sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
+    keep = len(text) * (width - 1) // max(shown, 1)
+    return text if shown <= width else f"{text[: keep - keep // 3]}\u2026{text[len(text) - keep // 3 :]}"
+
+
+def interval(effect: Effect | Ratio, digits: int = 4) -> str:
+    return f"{number(effect.ci[0], digits)} to {number(effect.ci[1], digits)}"
+
+
+def headline(result: Result) -> str:
+    spec, effect, sample = result.provenance.spec, result.effect, result.sample
+    contrast = f"{spec.treatment} = {sample.treated.label} rather than {sample.control.label}"
+    if effect is None:
+        return f"A design for {contrast}, with no outcome. It balances the covariates as shown below."
+    what = f"the risk that {spec.outcome} = {effect.event}" if effect.event else f"{spec.outcome}"
+    population = POPULATIONS[effect.estimand] + (" kept in the analysis" if sample.population_change else "")
+    level = f"{100 * (1 - spec.alpha):g}% interval"
+    sentence = (f"Averaged over {population}, "
+    f"{contrast} changes {what} by an estimated {number(effect.estimate)} ({level} {interval(effect)}).")
+    if effect.risk_ratio:
+        sentence += f" The risk ratio is {number(effect.risk_ratio.estimate, 3)} ({interval(effect.risk_ratio, 3)})."
+    return sentence + ("" if effect.significant else " The data are compatible with no effect.")
+
+
+def methods_paragraph(result: Result) -> str:
+    spec, sample, asamd = result.provenance.spec, result.sample, result.balance.asamd.main
+    aim = (
+        f"estimated the average effect of {spec.treatment} on {spec.outcome}"
+        if spec.outcome
+        else f"designed a comparison by {spec.treatment}"
+    )
+    names = ", ".join(spec.covariates) if len(spec.covariates) <= 25 else f"{len(spec.covariates):,} covariates"
+    names += f", with the products {', '.join(map(' * '.join, spec.terms[:25]))}" if spec.terms else ""
+    tuned = {"balance": ", tuned for covariate balance", "prediction": ", tuned for held-out log loss"}.get(
+        str(spec.tuning), ""
+    )
+    outcome_models = {
+        "linear": "a linear regression in each arm",
+        "auto": "a cross-fitted blend of ridge, adaptive-basis and boosted models",
+    }
+    sentences = [
+        f"We {aim} for {POPULATIONS[spec.estimand]} ({spec.estimand.upper()}), analysing {sample.rows_analysed:,} of "
+        f"{sample.rows_received:,} rows ({sample.treated.n:,} treated, {sample.control.n:,} controls).",
+        f"Propensity scores were taken from the column {spec.score_column}, and balance was checked on {names}."
+        if spec.method == "provided"
+        else (f"Propensity scores were fitted by {LEARNERS[spec.method]}{tuned if result.model.tuning else ''}, "
+        f"on {names}."),
+        sample.imputed and "Missing covariate values were given an indicator, and missing numbers the median.",
+        spec.sample_weight and f"The survey weights in {spec.sample_weight} were used throughout.",
+        result.design.trim_bounds
+        and "Rows with scores outside {:.3g} to {:.3g} were left out.".format(*result.design.trim_bounds),
+        _adjustment(result) + (f", within exact groups of {', '.join(spec.exact)}." if spec.exact else "."),
+        spec.outcome_model in outcome_models
+        and f"The estimate was made doubly robust with an outcome model, {outcome_models[spec.outcome_model or '']}.",
+        (f"The mean absolute standardised difference was {fixed(asamd.before)} before adjustment and "
+        f"{fixed(asamd.after)} after."),
+        result.effect
+        and f"The standard error {STANDARD_ERRORS[result.effect.se_method]}"
+        + (f" (clusters: {spec.cluster})." if spec.cluster else "."),
+        f"The analysis assumes no unmeasured confounding. It used Equipoise {result.provenance.versions['equipoise']}.",
+    ]
+    return " ".join(sentence for sentence in sentences if isinstance(sentence, str))
+
+
+def _adjustment(result: Result) -> str:
+    spec, design = result.provenance.spec, result.design
+    caliper = f" and a caliper of {spec.caliper:g} standard deviations of its logit" if spec.caliper else ""
+    return {
+        "stratification": f"Rows were grouped into {design.strata_used} strata of the score",
+        "full_matching": f"Optimal full matching on the score formed {design.matched_sets} sets",
+        ("nearest_matching": f"Rows were matched {spec.ratio}:1 on the nearest score, "
+        "{'with' if spec.replace else 'without'} replacement{caliper}"),
+        "weighting": "Rows were given overlap weights"
+        if spec.estimand == "ato"
+        else "Rows were weighted by inverse probabilities",
+        "entropy_balancing": "Entropy balancing weighted the arms to the target population's covariate means",
+    }[spec.adjustment]

@@ -1,0 +1,42 @@
+"""Prometheus metrics."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import Engine
+
+from storage.statistics import SECONDS_BUCKETS, job_statistics
+
+
+@dataclass(eq=False)
+class JobCollector(Collector):
+    engine: Engine
+
+    def collect(self) -> Iterator[Metric]:
+        found = job_statistics(self.engine)
+        yield GaugeMetricFamily("equipoise_queue_depth", "Jobs and parts of jobs that wait to run", found.queue_depth)
+        yield GaugeMetricFamily(
+            "equipoise_oldest_queued_seconds", "The age of the oldest of them", found.oldest_queued_seconds
+        )
+        for name, meaning, label, counts in (
+            ("equipoise_jobs", "Stored jobs", "status", found.by_status),
+            ("equipoise_job_failures", "Stored jobs that failed", "code", found.failures),
+        ):
+            family = GaugeMetricFamily(name, meaning, labels=[label])
+            for value, count in counts.items():
+                family.add_metric([value], count)
+            yield family
+        buckets = list(zip((*map(str, SECONDS_BUCKETS), "+Inf"), found.ended_within, strict=True))
+        yield HistogramMetricFamily(
+            "equipoise_job_seconds", "From start to end, of stored jobs", buckets, found.total_seconds
+        )
+
+
+def exposition(engine: Engine) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(JobCollector(engine))
+    ProcessCollector(registry=registry)
+    return generate_latest(registry)

@@ -1,0 +1,115 @@
+"""What a finished job gives beside its JSON: tables, plots and the report."""
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Annotated, Any, Literal
+
+from anyio import to_thread
+from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from api_schemas.base import RequestModel
+from api_schemas.dataset import Id
+from api_schemas.errors import EquipoiseError
+from service.resources import Owner, Shared
+from storage.catalogue import Record
+from storage.tables import jobs
+
+router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["outputs"])
+MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+TABLES = {
+    "rows": "A line for each input row, in input order: row, treated, score, set, weight, excluded.",
+    "pairs": "For matching with replacement, a line for each row and match: row, match, share, distance.",
+    "strata": "The whole table of strata.",
+    "balance": "The whole balance table.",
+    "stratum_tests": "Every test of a covariate within a stratum.",
+    "coefficients": "Every coefficient of a logistic or probit score.",
+}
+
+
+class TableQuery(RequestModel):
+    format: Literal["csv", "parquet"] | None = None
+    """Default: CSV, unless the Accept header asks for Parquet."""
+
+
+class PlotQuery(RequestModel):
+    covariate: str | None = None
+    """For `distribution`. Default: the least balanced."""
+
+
+def _gives(*media_types: str) -> dict[str, Any]:
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {} for media_type in media_types}}}}
+
+
+async def _succeeded(resources: Shared, owner: Owner, job_id: Id) -> Record:
+    job = await to_thread.run_sync(resources.catalogue.get, jobs, owner, job_id)
+    if job.status != "succeeded":
+        raise EquipoiseError("no_result", f"The job's status is '{job.status}', so it has no result.", status=409)
+    return job
+
+
+Succeeded = Annotated[Record, Depends(_succeeded)]
+
+
+@router.get("/report", **_gives("text/html"))
+async def get_report(resources: Shared, job: Succeeded) -> Response:
+    """One self-contained page."""
+    return HTMLResponse(
+        await resources.assistants.call("report", slow=True, kind=job.kind, spec=job.spec, result=job.result)
+    )
+
+
+@router.get("/plots/{name}.svg", **_gives("image/svg+xml"))
+async def get_plot(
+    resources: Shared,
+    job: Succeeded,
+    name: Literal["love", "overlap", "strata", "distribution", "tuning", "forest", "bias"],
+    query: Annotated[PlotQuery, Query()],
+) -> Response:
+    if query.covariate is not None and name != "distribution":
+        raise EquipoiseError(
+            "option_does_not_apply", "`covariate` applies only to the plot `distribution`.", "covariate"
+        )
+    svg = await resources.assistants.call(
+        "draw", slow=True, kind=job.kind, result=job.result, name=name, covariate=query.covariate
+    )
+    return Response(svg, media_type="image/svg+xml")
+
+
+def _add_download(name: str, description: str) -> None:
+    @router.get(f"/{name}", name=f"get_{name}", description=description, **_gives(*MEDIA_TYPES.values()))
+    async def download(
+        resources: Shared,
+        job: Succeeded,
+        query: Annotated[TableQuery, Query()],
+        accept: Annotated[str, Header(include_in_schema=False)] = "",
+    ) -> Response:
+        if job.kind != "analysis":
+            raise EquipoiseError("no_such_table", f"A {job.kind} has no table of {name}; an analysis has.", status=404)
+        extension = query.format or ("parquet" if "parquet" in accept else "csv")
+        with tempfile.NamedTemporaryFile(dir=resources.spool) as target:
+            arguments = {
+                "job_id": job.id,
+                "attempt": job.attempt,
+                "result": job.result,
+                "name": name,
+                "path": target.name,
+            }
+            await resources.assistants.call("export", slow=True, as_csv=extension == "csv", **arguments)
+            # Its name goes now, and its bytes when the answer has been sent or dropped.
+            file = open(target.name, "rb")  # noqa: SIM115, PTH123
+        headers = {
+            "Content-Disposition": f'attachment; filename="{name}.{extension}"',
+            "Content-Length": str(file.seek(0, 2)),
+        }
+        return StreamingResponse(_chunks(file), media_type=MEDIA_TYPES[extension], headers=headers)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(2**20), b"")
+
+
+for table_name, table_description in TABLES.items():
+    _add_download(table_name, table_description)

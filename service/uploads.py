@@ -1,0 +1,142 @@
+"""Streaming a request's body to a file, which is hashed on the way and never held in memory."""
+
+import hashlib
+import json
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from fastapi import Request
+from pydantic import ValidationError
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+
+from api_schemas.dataset import ReadOptions
+from api_schemas.errors import EquipoiseError, invalid_request, quoted, too_large
+
+MAX_FIELD_BYTES, MAX_FIELDS = 2**21, 120
+SLOW_BYTES = 2**22
+STALE_SECONDS = 3600
+
+
+class Upload:
+    """The body or, of a form, its part `file`. The form's other parts are in `fields`."""
+
+    def __init__(self, file: IO[bytes], is_form: bool) -> None:
+        self.path, self.is_form, self.has_file = file.name, is_form, not is_form
+        self.fields: dict[str, list[bytearray]] = defaultdict(list)
+        self.digest, self._file = hashlib.sha256(), file
+        self._size, self._field_bytes, self._start = 0, 0, b""
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._start += bytes(data[: max(4 - self._size, 0)])
+        self._size += len(data)
+        self.digest.update(data)
+        self._file.write(data)
+
+    @property
+    def is_slow(self) -> bool:
+        """A compressed file may hold far more than its size says."""
+        return self._size > SLOW_BYTES / (64 if self._start.startswith((b"\x1f\x8b", b"PK", b"PAR1")) else 1)
+
+    def take(self, name: str) -> list[str]:
+        try:
+            return [value.decode() for value in self.fields.pop(name, [])]
+        except UnicodeError:
+            raise EquipoiseError("invalid_form", f"The form's field {quoted(name)} is not UTF-8 text.", name) from None
+
+    def take_one(self, name: str) -> str | None:
+        values = self.take(name)
+        if len(values) > 1:
+            raise EquipoiseError("invalid_form", f"The form has {quoted(name)} more than once.", name)
+        return values[0] if values else None
+
+    def read_options(self, in_query: ReadOptions) -> ReadOptions:
+        """From the query and from the form's remaining fields."""
+        options: dict[str, Any] = in_query.model_dump(exclude_defaults=True)
+        if na_values := options.get("na_values", []) + self.take("na_values"):
+            options["na_values"] = [value for text in na_values for value in _as_list(text)]
+        options |= {name: self.take_one(name) for name in list(self.fields)}
+        try:
+            return ReadOptions.model_validate(options)
+        except ValidationError as error:
+            raise invalid_request(error, "invalid_request") from None
+
+    def form_parser(self, boundary: bytes) -> MultipartParser:
+        header, value, name = bytearray(), bytearray(), ""
+
+        def on_header_end() -> None:
+            nonlocal name
+            if header.lower() == b"content-disposition":
+                name = parse_options_header(bytes(value))[1].get(b"name", b"").decode(errors="replace")
+            header.clear()
+            value.clear()
+
+        def on_headers_finished() -> None:
+            if (name == "file" and self.has_file) or sum(map(len, self.fields.values())) >= MAX_FIELDS:
+                raise EquipoiseError("invalid_form", "The form may have one file, and a few other fields.", "file")
+            if name == "file":
+                self.has_file = True
+            else:
+                self.fields[name].append(bytearray())
+
+        def on_part_data(data: bytes, start: int, end: int) -> None:
+            if name == "file":
+                return self.write(memoryview(data)[start:end])
+            self._field_bytes += end - start
+            if self._field_bytes > MAX_FIELD_BYTES:
+                raise too_large("bytes in form fields other than `file`", MAX_FIELD_BYTES)
+            return self.fields[name][-1].extend(data[start:end])
+
+        return MultipartParser(
+            boundary,
+            {
+                "on_header_field": lambda data, start, end: header.extend(data[start:end]),
+                "on_header_value": lambda data, start, end: value.extend(data[start:end]),
+                "on_header_end": on_header_end,
+                "on_headers_finished": on_headers_finished,
+                "on_part_data": on_part_data,
+            },
+        )
+
+
+@asynccontextmanager
+async def receive(request: Request, folder: Path, max_bytes: int) -> AsyncIterator[Upload]:
+    if int(request.headers.get("content-length", 0)) > max_bytes:
+        raise too_large("bytes", max_bytes)
+    media_type, parameters = parse_options_header(request.headers.get("content-type"))
+    with tempfile.NamedTemporaryFile(dir=folder) as file:
+        upload, received = Upload(file, media_type.lower() == b"multipart/form-data"), 0
+        try:
+            parser = upload.form_parser(parameters.get(b"boundary", b"")) if upload.is_form else None
+            async for chunk in request.stream():
+                if (received := received + len(chunk)) > max_bytes:
+                    raise too_large("bytes", max_bytes)
+                (parser or upload).write(chunk)
+            if parser and parser.state.name != "END":
+                raise FormParserError("it ends before its closing boundary")
+        except FormParserError as error:
+            raise EquipoiseError("invalid_form", f"The multipart form cannot be read: {error}.", status=400) from None
+        file.flush()
+        yield upload
+
+
+def clear_spool(folder: Path) -> None:
+    """Of what a killed process left."""
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - STALE_SECONDS:
+                path.unlink()
+
+
+def _as_list(text: str) -> list[Any]:
+    """A JSON list, or values between commas."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(values := json.loads(text), list):
+            return values
+    return text.split(",")
