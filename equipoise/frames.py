@@ -84,8 +84,9 @@ def _series(frame: Any, index: int) -> pl.Series:
 
 def _digest(data: pl.DataFrame) -> str:
     digest = hashlib.sha256()
-    for series in data.iter_columns():
-        digest.update(series.name.encode())
+    for name in data.columns:
+        digest.update(name.encode())
+        series = data[name].rename("")
         if series.dtype.is_numeric():
             digest.update(series.cast(pl.Float64).to_numpy().data)
         elif not series.dtype.is_nested():

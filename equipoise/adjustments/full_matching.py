@@ -96,14 +96,13 @@ def _join(leaving: Floats, following: Floats, gap: float, cost: Floats, came_fro
 
 @compiled
 def _connect(starts: Codes, backward: Codes, forward: Codes, ties: Codes) -> Codes:
-    """The set of each score. Any pairing within a join costs the same; an even one keeps weights small."""
+    """The set of each score. Rows pair off in order, and those left over go to the other run's facing end."""
     parent = np.arange(ties[-1] + 1)
     for run in range(1, len(backward)):
         k, m = forward[run - 1], backward[run]
-        edges = max(k, m)
-        for edge in range(edges):
-            left = find_root(parent, ties[starts[run] - k + edge * k // edges])
-            right = find_root(parent, ties[starts[run] + edge * m // edges])
+        for edge in range(max(k, m)):
+            left = find_root(parent, ties[starts[run] - k + min(edge, k - 1)])
+            right = find_root(parent, ties[starts[run] + max(edge - max(k - m, 0), 0)])
             parent[max(left, right)] = min(left, right)
     sets, count = np.empty_like(parent), 0
     for node in range(len(parent)):

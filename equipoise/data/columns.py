@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -53,6 +54,45 @@ class Levels:
 Column = Numbers | Levels
 
 
+class Source:
+    """A column as it came, and the spec's field that names it."""
+
+    def __init__(self, series: pl.Series, field: str) -> None:
+        # The cells go without the name, which polars would take for a pattern if it looked like one.
+        self.name, self.cells, self.field = series.name, series.rename("value"), field
+        if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object, pl.Duration):
+            raise self.refusal(
+                "unsupported_column", f"holds {series.dtype} values. A column must hold numbers or text."
+            )
+
+    def refusal(self, code: str, complaint: str, field: str | None = None) -> EquipoiseError:
+        return EquipoiseError(code, f"Column {quoted(self.name)} {complaint}", field or self.field)
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return self.cells.cast(pl.String).str.strip_chars().replace("", None)
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        """As numbers or as text, with null for every kind of gap."""
+        if self.cells.dtype.is_integer():
+            return self.cells
+        return (
+            pl.Series("value", read_numbers(self).values, nan_to_null=True)
+            if self.cells.dtype.is_numeric()
+            else self.text
+        )
+
+    @cached_property
+    def counts(self) -> pl.DataFrame:
+        return self.keys.drop_nulls().value_counts(name="rows")
+
+    def mostly(self, pattern: str) -> bool:
+        """Whether most rows of a text column, or most of its different values, match."""
+        matching = self.counts.filter(pl.col("value").str.contains(pattern))
+        return 2 * len(matching) > len(self.counts) or 2 * matching["rows"].sum() > self.counts["rows"].sum()
+
+
 def find_column(name: str, available: list[str], field: str) -> str:
     """The column of this name or, failing that, the only one that differs in case or padding alone."""
     if name in available:
@@ -75,115 +115,104 @@ def listed(names: list[str], most: int = 8) -> str:
     return ", ".join(map(quoted, names[:most])) + more
 
 
-def read_numbers(series: pl.Series, field: str, advice: str = "") -> Numbers:
-    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-        text = _text(series)
-        series = text.cast(pl.Float64, strict=False)
-        unread = series.is_null() & text.is_not_null()
+def read_numbers(source: Source, advice: str = "") -> Numbers:
+    cells = source.cells
+    if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+        cells = source.text.cast(pl.Float64, strict=False)
+        unread = cells.is_null() & source.text.is_not_null()
         if unread.any():
-            # One stray word leaves a column of '1,5' unread, and the word is the cause.
-            words = unread & ~text.str.contains(NUMBER_LIKE)
+            # One stray word leaves a column of '1,5' unread, and then the word is the cause.
+            words = unread & ~source.text.str.contains(NUMBER_LIKE)
             row = (words if words.any() else unread).arg_true()[0]
             remedy = "name the value in the upload's na_values" if words.any() else "state the upload's decimal mark"
-            detail = (
-                f"Column {quoted(series.name)} should hold numbers, but row {row + 1} has {quoted(text[row])}. "
+            complaint = (
+                f"should hold numbers, but row {row + 1} has {quoted(source.text[row])}. "
                 f"Write a plain number there, or {remedy}{advice}."
             )
-            raise EquipoiseError("not_a_number", detail, field)
-    values = series.cast(pl.Float64).to_numpy()
+            raise source.refusal("not_a_number", complaint)
+    values = cells.cast(pl.Float64).to_numpy()
     if len(values) and (np.fmax.reduce(values) > LARGEST_NUMBER or np.fmin.reduce(values) < -LARGEST_NUMBER):
         row = int(np.argmax(np.abs(values) > LARGEST_NUMBER))
-        detail = (
-            f"Column {quoted(series.name)} has {values[row]} in row {row + 1}, "
-            "which is infinite or too large to work with. Correct it, or leave the cell empty."
+        complaint = (
+            f"has {values[row]} in row {row + 1}, which is infinite or too large. Correct it, or leave the cell empty."
         )
-        raise EquipoiseError("infinite_value", detail, field)
-    return Numbers(series.name, values)
+        raise source.refusal("infinite_value", complaint)
+    return Numbers(source.name, values)
 
 
-def read_levels(series: pl.Series, field: str, most: int) -> Levels:
+def read_levels(source: Source, most: int) -> Levels:
     """Levels in sorted order. Spellings that differ in case or padding alone are one level."""
-    series = read_keys(series, field)
-    counts = series.drop_nulls().rename("value").value_counts(name="rows")
-    if series.dtype.is_numeric():
-        counts = counts.with_columns(key="value")
-    else:
-        counts = counts.with_columns(key=pl.col("value").str.to_lowercase().str.normalize("NFC"))
+    counts = _folded_counts(source)
     distinct = counts["key"].n_unique()
     if distinct > most:
-        detail = (
-            f"Column {quoted(series.name)} has {distinct:,} different values, and {field} can use at most {most:,} "
-            "as levels here. If it is an id or free text, leave it out; otherwise group its rare levels."
+        complaint = (
+            f"has {distinct:,} different values, and {source.field} can use at most {most:,} as levels here. "
+            "If it is an id or free text, leave it out; otherwise group its rare levels."
         )
-        raise EquipoiseError("too_many_levels", detail, field)
-    if distinct == 1 and len(counts) > 1 and len(counts["key"][0]) == 2 and counts["key"][0] != "no":
-        # Genotypes (AA, Aa, aa) differ in nothing but case.
-        counts = counts.with_columns(key="value")
-    counts = counts.sort("key", -pl.col("rows").cast(pl.Int64), "value").with_columns(code=pl.col("key").rle_id())
-    commonest = counts.filter(pl.col("code").is_first_distinct())
-    labels = [label_of(value) for value in commonest["value"]]
-    respelled = counts.filter(pl.col("code").is_duplicated())["code"].unique().sort()
-    codes = series.replace_strict(counts["value"], counts["code"], default=-1, return_dtype=pl.Int64)
-    return Levels(series.name, codes.to_numpy(), labels, tuple(labels[code] for code in respelled))
-
-
-def read_keys(series: pl.Series, field: str) -> pl.Series:
-    """The column as numbers or as text, with null for every kind of gap."""
-    if series.dtype.is_integer():
-        return series
-    if series.dtype.is_numeric():
-        return pl.Series(series.name, read_numbers(series, field).values, nan_to_null=True)
-    return _text(series)
-
-
-def read_covariate(series: pl.Series, field: str, categorical: bool, max_levels: int) -> Column:
-    # With more levels than this, most rows would be alone in theirs.
-    most = min(max_levels, max(10, len(series) // 2))
-    if categorical or isinstance(series.dtype, pl.Categorical | pl.Enum):
-        return read_levels(series, field, most)
-    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
-        return read_numbers(series, field)
-    spellings = _text(series).drop_nulls().rename("value").value_counts(name="rows")
-    if series.dtype.is_temporal() or _mostly(spellings, DATE_LIKE):
-        detail = (
-            f"Column {quoted(series.name)} holds dates or times. Turn it into a number, such as days since "
-            "the start, or list it in `categorical`."
-        )
-        raise EquipoiseError("date_as_covariate", detail, field)
-    if _looks_numeric(spellings):
-        return read_numbers(series, field, ", or list the column in `categorical` if it holds codes")
-    return read_levels(series, field, most)
-
-
-def is_numeric(series: pl.Series) -> bool:
-    """Whether the column is meant as numbers, even if a stray word made it text."""
-    return series.dtype.is_numeric() or _mostly(
-        _text(series).drop_nulls().rename("value").value_counts(name="rows"), NUMBER_LIKE
+        raise source.refusal("too_many_levels", complaint)
+    counts = counts.sort("key", "rows", "value", descending=[False, True, False]).with_columns(
+        code=pl.col("key").rle_id()
     )
+    labels = [label_of(value) for value in counts.filter(pl.col("code").is_first_distinct())["value"]]
+    respelled = counts.filter(pl.col("code").is_duplicated())["code"].unique().sort()
+    codes = source.keys.replace_strict(counts["value"], counts["code"], default=-1, return_dtype=pl.Int64)
+    return Levels(source.name, codes.to_numpy(), labels, tuple(labels[code] for code in respelled))
 
 
-def read_binary(series: pl.Series, field: str, value_field: str, value: Level | None) -> Levels:
+def read_covariate(source: Source, categorical: bool, max_levels: int) -> Column:
+    # With more levels than this, most rows would be alone in theirs.
+    most, dtype = min(max_levels, max(10, len(source.cells) // 2)), source.cells.dtype
+    if categorical or isinstance(dtype, pl.Categorical | pl.Enum):
+        return read_levels(source, most)
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return read_numbers(source)
+    if dtype.is_temporal() or source.mostly(DATE_LIKE):
+        complaint = (
+            "holds dates or times. Turn it into a number, such as days since the start, or list it in `categorical`."
+        )
+        raise source.refusal("date_as_covariate", complaint)
+    values = source.counts["value"]
+    are_codes = values.str.contains(ZERO_PADDED).any() and values.str.contains(r"^\d+$").all()
+    if not are_codes and (source.mostly(NUMBER_LIKE) or (len(values) > 10 and source.mostly(NUMBER_WITH_UNIT))):
+        return read_numbers(source, ", or list the column in `categorical` if it holds codes")
+    return read_levels(source, most)
+
+
+def read_outcome(source: Source, event: Level | None) -> Column:
+    """Numbers, unless there are only two values."""
+    if event is None and (source.cells.dtype.is_numeric() or source.mostly(NUMBER_LIKE)):
+        numbers = read_numbers(source)
+        if not has_two_values_at_most(numbers.values):
+            return numbers
+    return read_binary(source, "outcome_value", event)
+
+
+def read_binary(source: Source, value_field: str, value: Level | None) -> Levels:
     """Two levels, of which the one that counts (the treated, or the event) is coded 1."""
-    distinct = read_keys(series, field).drop_nulls().unique(maintain_order=True).head(50)
-    labels = read_levels(distinct, field, 50).labels
-    if len(labels) != 2:
-        raise _not_two_levels(series, field, labels)
-    levels = read_levels(series, field, 2)
+    if _folded_counts(source)["key"].n_unique() != 2:
+        raise _not_two_levels(source)
+    levels = read_levels(source, 2)
     keys = [_key(label) for label in levels.labels]
     usual = next((yes for yes, no in YES_AND_NO.items() if {yes, no} == set(keys)), None)
     wanted = usual if value is None else _key(label_of(value))
     if usual and wanted in (*YES_AND_NO, *YES_AND_NO.values()):
         wanted = usual if wanted in YES_AND_NO else YES_AND_NO[usual]
-    if wanted not in keys:
+    if keys.count(wanted or "") != 1:
         cause = "" if value is None else f", and not {quoted(label_of(value))}"
-        detail = (
-            f"Column {quoted(series.name)} has the values {listed(levels.labels)}{cause}. "
-            f"Set {value_field} to the one that counts as {'treated' if field == 'treatment' else 'the event'}."
+        complaint = (
+            f"has the values {listed(levels.labels)}{cause}. "
+            f"Set {value_field} to the one that counts as {'treated' if source.field == 'treatment' else 'the event'}."
         )
-        raise EquipoiseError(f"{value_field}_needed" if value is None else "unknown_level", detail, value_field)
+        raise source.refusal(f"{value_field}_needed" if value is None else "unknown_level", complaint, value_field)
     if keys[1] == wanted:
         return levels
     return replace(levels, values=np.where(levels.missing, -1, 1 - levels.values), labels=levels.labels[::-1])
+
+
+def has_two_values_at_most(values: Floats | Mask) -> bool:
+    """Apart from NaN. The first few rows usually settle it."""
+    parts = (values[:100], values) if len(values) else ()
+    return not any(((part > np.fmin.reduce(part)) & (part < np.fmax.reduce(part))).any() for part in parts)
 
 
 def label_of(value: Level) -> str:
@@ -199,33 +228,24 @@ def _key(label: str) -> str:
         return label.strip().lower()
 
 
-def _not_two_levels(series: pl.Series, field: str, labels: list[str]) -> EquipoiseError:
-    found = f"has {listed(labels, 5)}" if labels else "is empty"
-    detail = f"The {field} needs exactly two values here, but column {quoted(series.name)} {found}."
-    if len(labels) > 2:
-        keys = read_keys(series, field)
-        rarest = keys.drop_nulls().rename("value").value_counts().sort("count", "value")["value"][0]
-        row = (keys == rarest).arg_true()[0] + 1
-        detail += f" The rarest, {quoted(label_of(rarest))}, is first in row {row}. Recode it, or remove those rows."
-    code = "single_value" if len(labels) < 2 else "not_binary"
-    return EquipoiseError(f"{field}_{code}", detail, field)
+def _folded_counts(source: Source) -> pl.DataFrame:
+    """Each value's rows, and the key that it shares with its other spellings."""
+    if source.keys.dtype != pl.String:
+        return source.counts.with_columns(key="value")
+    counts = source.counts.with_columns(key=pl.col("value").str.to_lowercase().str.normalize("NFC"))
+    # Genotypes (AA, Aa, aa) differ in nothing but case.
+    is_genotype = counts["key"].n_unique() == 1 and len(key := counts["key"][0]) == 2 and key[0] == key[1]
+    return counts.with_columns(key="value") if is_genotype else counts
 
 
-def _text(series: pl.Series) -> pl.Series:
-    if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object, pl.Duration):
-        detail = f"Column {quoted(series.name)} holds {series.dtype} values. A column must hold numbers or text."
-        raise EquipoiseError("unsupported_column", detail)
-    return series.cast(pl.String).str.strip_chars().replace("", None)
-
-
-def _looks_numeric(spellings: pl.DataFrame) -> bool:
-    values = spellings["value"]
-    if values.str.contains(ZERO_PADDED).any() and values.str.contains(r"^\d+$").all():
-        return False
-    return _mostly(spellings, NUMBER_LIKE) or (len(values) > 10 and _mostly(spellings, NUMBER_WITH_UNIT))
-
-
-def _mostly(spellings: pl.DataFrame, pattern: str) -> bool:
-    """Whether most rows, or most of the different values, match."""
-    matching = spellings.filter(pl.col("value").str.contains(pattern))
-    return 2 * len(matching) > len(spellings) or 2 * matching["rows"].sum() > spellings["rows"].sum()
+def _not_two_levels(source: Source) -> EquipoiseError:
+    counts = source.counts.sort("rows", "value", descending=[True, False])
+    labels = [label_of(value) for value in counts["value"][:5]]
+    found = f"has {listed(labels)}" if labels else "is empty"
+    complaint = f"{found}{' and more' * (len(counts) > 5)}, but the {source.field} needs exactly two values here."
+    if _folded_counts(source)["key"].n_unique() < 2:
+        return source.refusal(f"{source.field}_single_value", complaint)
+    rarest = counts["value"][-1]
+    row = (source.keys == rarest).arg_true()[0] + 1
+    complaint += f" The rarest, {quoted(label_of(rarest))}, is first in row {row}. Recode it, or remove those rows."
+    return source.refusal(f"{source.field}_not_binary", complaint)

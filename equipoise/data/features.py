@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from equipoise.arrays import Codes, Floats, Mask
-from equipoise.data.columns import Column, Levels
+from equipoise.data.columns import Column, Levels, has_two_values_at_most
 from equipoise.regression import gram
 from equipoise.run import Run
 
@@ -135,7 +135,7 @@ def _standardise(values: Floats | Mask, out: Floats, name: str, level: str | Non
     lowest, highest = float(values.min()), float(values.max())
     if highest - lowest <= 1e-14 * abs(highest):
         return None
-    binary = all(((part == lowest) | (part == highest)).all() for part in (values[:100], values))
+    binary = values.dtype == bool or has_two_values_at_most(values)
     centre = float(values.mean())
     np.subtract(values, centre, out=out)
     out /= highest - lowest  # first, so that squares neither overflow nor vanish

@@ -10,7 +10,7 @@ from api_schemas.result import Reason
 from api_schemas.spec import Spec
 from equipoise.arrays import Codes, Floats, Mask, combine_codes, first_appearance
 from equipoise.data.checks import usable_rows
-from equipoise.data.columns import Column, Levels, listed
+from equipoise.data.columns import Column, Levels, has_two_values_at_most, listed
 from equipoise.data.features import Features, expand, independent, with_products
 from equipoise.data.sample import Sample
 from equipoise.data.table import Table
@@ -119,10 +119,7 @@ def _shuffled(table: Table, names: list[str], usable: Codes, seed: int) -> Codes
 
 
 def _has_few_values(column: Column) -> bool:
-    if isinstance(column, Levels):
-        return True
-    lowest, highest = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
-    return not any(((part > lowest) & (part < highest)).any() for part in (column.values[:100], column.values))
+    return isinstance(column, Levels) or has_two_values_at_most(column.values)
 
 
 def _sort_key(column: Column) -> Floats | Codes:

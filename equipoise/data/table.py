@@ -14,14 +14,14 @@ from equipoise.data.columns import (
     Column,
     Levels,
     Numbers,
+    Source,
     find_column,
-    is_numeric,
     listed,
     read_binary,
     read_covariate,
-    read_keys,
     read_levels,
     read_numbers,
+    read_outcome,
 )
 
 Frame = pl.DataFrame | pl.LazyFrame
@@ -64,16 +64,16 @@ def read_table(frame: Frame, spec: Spec, limits: Limits) -> Table:
     data, notes = select_columns(frame, spec)
     if len(data) > limits.max_rows:
         raise EquipoiseError("too_many_rows", f"The limit is {limits.max_rows:,} rows.", status=413)
-    treatment = read_binary(data[spec.treatment], "treatment", "treated_value", spec.treated_value)
+    treatment = read_binary(Source(data[spec.treatment], "treatment"), "treated_value", spec.treated_value)
     fields = dict.fromkeys(spec.outcome_covariates or [], "outcome_covariates")
     fields |= dict.fromkeys(spec.covariates, "covariates")
     categorical = set(spec.categorical)
     covariates = {
-        name: read_covariate(data[name], fields[name], name in categorical, limits.max_levels)
+        name: read_covariate(Source(data[name], fields[name]), name in categorical, limits.max_levels)
         for name in data.columns
         if name in fields
     }
-    outcome = _read_outcome(data[spec.outcome], spec) if spec.outcome else None
+    outcome = read_outcome(Source(data[spec.outcome], "outcome"), spec.outcome_value) if spec.outcome else None
     for column in (treatment, outcome, *covariates.values()):
         if isinstance(column, Levels) and column.respelled:
             message = (
@@ -84,11 +84,11 @@ def read_table(frame: Frame, spec: Spec, limits: Limits) -> Table:
         treatment=treatment,
         outcome=outcome,
         covariates=covariates,
-        exact=[_read_groups(data[name], "exact", fold_case=True) for name in spec.exact],
-        subgroups=[read_levels(data[name], "subgroups", MAX_SUBGROUPS) for name in spec.subgroups],
-        cluster=_read_groups(data[spec.cluster], "cluster", fold_case=False) if spec.cluster else None,
-        weight=_read_bounded(data[spec.sample_weight], "sample_weight", np.inf) if spec.sample_weight else None,
-        score=_read_bounded(data[spec.score_column], "score_column", 1) if spec.score_column else None,
+        exact=[_read_groups(Source(data[name], "exact"), fold_case=True) for name in spec.exact],
+        subgroups=[read_levels(Source(data[name], "subgroups"), MAX_SUBGROUPS) for name in spec.subgroups],
+        cluster=_read_groups(Source(data[spec.cluster], "cluster"), fold_case=False) if spec.cluster else None,
+        weight=_read_bounded(Source(data[spec.sample_weight], "sample_weight"), np.inf) if spec.sample_weight else None,
+        score=_read_bounded(Source(data[spec.score_column], "score_column"), 1) if spec.score_column else None,
         notes=notes,
     )
 
@@ -145,29 +145,17 @@ def unusable_rows(table: Table, spec: Spec) -> dict[str, Mask]:
     return reasons
 
 
-def _read_outcome(series: pl.Series, spec: Spec) -> Column:
-    if spec.outcome_value is None and is_numeric(series):
-        numbers = read_numbers(series, "outcome")
-        values = numbers.values
-        if ((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any():
-            return numbers
-    return read_binary(series, "outcome", "outcome_value", spec.outcome_value)
-
-
-def _read_groups(series: pl.Series, field: str, fold_case: bool) -> Numbers:
+def _read_groups(source: Source, fold_case: bool) -> Numbers:
     """A number for each distinct value. Ids, unlike levels, may differ in case alone."""
-    keys = read_keys(series, field)
-    if fold_case and keys.dtype == pl.String:
-        codes = read_levels(keys, field, len(keys)).values
-        return Numbers(series.name, np.where(codes < 0, np.nan, codes))
-    return Numbers(series.name, keys.rank("dense").cast(pl.Float64).to_numpy())
+    if fold_case and source.keys.dtype == pl.String:
+        codes = read_levels(source, len(source.cells)).values
+        return Numbers(source.name, np.where(codes < 0, np.nan, codes))
+    return Numbers(source.name, source.keys.rank("dense").cast(pl.Float64).to_numpy())
 
 
-def _read_bounded(series: pl.Series, field: str, highest: float) -> Numbers:
-    numbers = read_numbers(series, field)
-    outside = np.flatnonzero((numbers.values < 0) | (numbers.values > highest))
-    if outside.size:
+def _read_bounded(source: Source, highest: float) -> Numbers:
+    numbers = read_numbers(source)
+    for row in np.flatnonzero((numbers.values < 0) | (numbers.values > highest))[:1]:
         rule = "must not be negative" if np.isinf(highest) else f"must be between 0 and {highest:g}"
-        detail = f"Column {quoted(series.name)} {rule}, but row {outside[0] + 1} has {numbers.values[outside[0]]:g}."
-        raise EquipoiseError("out_of_range", detail, field)
+        raise source.refusal("out_of_range", f"{rule}, but row {row + 1} has {numbers.values[row]:g}.")
     return numbers

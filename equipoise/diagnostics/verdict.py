@@ -20,6 +20,8 @@ from equipoise.diagnostics.overlap import MOST
 Finding = tuple[VerdictLevel, str, str]
 
 NOTABLE_SMD, LARGE_SMD = 0.1, 0.25
+# Past this, not even an outcome model can be trusted to bridge the arms.
+UNBRIDGEABLE_SMD = 1.0
 NOTABLE_SHARE = 0.1
 # The chance that a balanced design is called imbalanced, over all its terms.
 FALSE_ALARM = 0.02
@@ -85,7 +87,8 @@ def _balance(evidence: Evidence) -> Iterator[Finding]:
             f"{flagged.sum():,} of {len(size):,} {what} still differ between the arms; the worst, {name}, by "
             f"{size[worst]:.2f} standard deviations. {advice}"
         )
-        yield "unreliable" if size[worst] > LARGE_SMD and not modelled else "caution", code, message
+        tolerated = LARGE_SMD if not modelled else UNBRIDGEABLE_SMD if code == "imbalance" else np.inf
+        yield "unreliable" if size[worst] > tolerated else "caution", code, message
 
 
 def _leftover_bias(evidence: Evidence) -> Iterator[Finding]:

@@ -77,8 +77,10 @@ def headline(result: Result) -> str:
     what = f"the risk that {spec.outcome} = {effect.event}" if effect.event else f"{spec.outcome}"
     population = POPULATIONS[effect.estimand] + (" kept in the analysis" if sample.population_change else "")
     level = f"{100 * (1 - spec.alpha):g}% interval"
-    sentence = (f"Averaged over {population}, "
-    f"{contrast} changes {what} by an estimated {number(effect.estimate)} ({level} {interval(effect)}).")
+    sentence = (
+        f"Averaged over {population}, "
+        f"{contrast} changes {what} by an estimated {number(effect.estimate)} ({level} {interval(effect)})."
+    )
     if effect.risk_ratio:
         sentence += f" The risk ratio is {number(effect.risk_ratio.estimate, 3)} ({interval(effect.risk_ratio, 3)})."
     return sentence + ("" if effect.significant else " The data are compatible with no effect.")
@@ -105,8 +107,10 @@ def methods_paragraph(result: Result) -> str:
         f"{sample.rows_received:,} rows ({sample.treated.n:,} treated, {sample.control.n:,} controls).",
         f"Propensity scores were taken from the column {spec.score_column}, and balance was checked on {names}."
         if spec.method == "provided"
-        else (f"Propensity scores were fitted by {LEARNERS[spec.method]}{tuned if result.model.tuning else ''}, "
-        f"on {names}."),
+        else (
+            f"Propensity scores were fitted by {LEARNERS[spec.method]}{tuned if result.model.tuning else ''}, "
+            f"on {names}."
+        ),
         sample.imputed and "Missing covariate values were given an indicator, and missing numbers the median.",
         spec.sample_weight and f"The survey weights in {spec.sample_weight} were used throughout.",
         result.design.trim_bounds
@@ -114,8 +118,10 @@ def methods_paragraph(result: Result) -> str:
         _adjustment(result) + (f", within exact groups of {', '.join(spec.exact)}." if spec.exact else "."),
         spec.outcome_model in outcome_models
         and f"The estimate was made doubly robust with an outcome model, {outcome_models[spec.outcome_model or '']}.",
-        (f"The mean absolute standardised difference was {fixed(asamd.before)} before adjustment and "
-        f"{fixed(asamd.after)} after."),
+        (
+            f"The mean absolute standardised difference was {fixed(asamd.before)} before adjustment and "
+            f"{fixed(asamd.after)} after."
+        ),
         result.effect
         and f"The standard error {STANDARD_ERRORS[result.effect.se_method]}"
         + (f" (clusters: {spec.cluster})." if spec.cluster else "."),
@@ -126,12 +132,12 @@ def methods_paragraph(result: Result) -> str:
 
 def _adjustment(result: Result) -> str:
     spec, design = result.provenance.spec, result.design
+    replacement = "with replacement" if spec.replace else "without replacement"
     caliper = f" and a caliper of {spec.caliper:g} standard deviations of its logit" if spec.caliper else ""
     return {
         "stratification": f"Rows were grouped into {design.strata_used} strata of the score",
         "full_matching": f"Optimal full matching on the score formed {design.matched_sets} sets",
-        ("nearest_matching": f"Rows were matched {spec.ratio}:1 on the nearest score, "
-        "{'with' if spec.replace else 'without'} replacement{caliper}"),
+        "nearest_matching": f"Rows were matched {spec.ratio}:1 on the nearest score, {replacement}{caliper}",
         "weighting": "Rows were given overlap weights"
         if spec.estimand == "ato"
         else "Rows were weighted by inverse probabilities",

@@ -32,9 +32,12 @@ class Fold:
     def margins(self, problem: Problem, rows: Codes) -> Floats:
         """Models by versions by rows. None departs much further from the linear model than it did in training."""
         margins = np.concatenate([self._raw_margins(problem.versions(part)) for part in chunks(rows)], axis=2)
+        # With many columns for its rows the linear model all but fits them, so training shows too little.
+        linear = self.models[0]
+        overfit = 4 * linear.margin.std() * len(linear.products) / len(self.train)
         for margin, model in zip(margins[1:], self.models[1:], strict=True):
-            seen = model.margin - self.models[0].margin
-            slack = 0.1 * np.ptp(seen)
+            seen = model.margin - linear.margin
+            slack = 0.1 * np.ptp(seen) + overfit
             margin[:] = margins[0] + np.clip(margin - margins[0], seen.min() - slack, seen.max() + slack)
         return margins
 
@@ -50,10 +53,10 @@ def fit_fold(problem: Problem, train: Codes, test: Codes) -> Fold:
     task, width = problem.task(train), len(problem.grid.values)
     treatment: list[Product] = [(Factor(width - 1),)] if problem.arm_values else []
     lines: list[Product] = [(Factor(column),) for column in range(width - len(treatment))]
-    start = np.full(len(train), logit(np.clip(task.response.mean(keepdims=True), 1e-4, 1 - 1e-4))[0])
-    linear = fit_ridge(task, [(), *treatment], [lines], start)
+    level = logit(np.clip(task.response.mean(keepdims=True), 1e-4, 1 - 1e-4))[0] if task.binary else 0
+    linear = fit_ridge(task, [(), *treatment], [lines], {(): level})
     response, weights = task.linearised(linear.margin)
-    t_squared = linear.strengths()[-len(lines) :] / (np.mean(weights * (response - linear.margin) ** 2) + 1e-200)
+    t_squared = linear.strengths()[-len(lines) :]
     ranked = np.argsort(-t_squared, kind="stable").tolist()
     clear = [lines[column] for column in ranked[: min(len(train) // 10, 100)] if t_squared[column] > 4]
 
@@ -65,13 +68,13 @@ def fit_fold(problem: Problem, train: Codes, test: Codes) -> Fold:
     quadratic: list[Product] = list(combinations_with_replacement(leading, 2))
     modifiers = [lines[column] + arm for arm in treatment for column in ranked[:MODIFIER_COLUMNS]]
 
-    def with_terms(terms: list[Product], splines: list[list[Product]], margin: Floats) -> Ridge:
+    def with_terms(terms: list[Product], splines: list[list[Product]]) -> Ridge:
         groups = [lines, modifiers, quadratic, *splines, *([product] for product in clear + terms)]
-        return fit_ridge(task, [(), *treatment], groups, margin)
+        return fit_ridge(task, [(), *treatment], groups, dict(zip(linear.products, linear.coefficients, strict=True)))
 
-    smooth = adaptive = with_terms(found, [], linear.margin)
+    smooth = adaptive = with_terms(found, [])
     own_column = {product: product[0].column for product in found if len({factor.column for factor in product}) == 1}
     if curved := [column for column, count in Counter(own_column.values()).most_common(SPLINE_COLUMNS) if count > 1]:
         kept = [term for term in found if own_column.get(term) not in curved or (len(term) == 1 and term[0].is_step)]
-        smooth = with_terms(kept, [bumps(column) for column in curved], adaptive.margin)
+        smooth = with_terms(kept, [bumps(column) for column in curved])
     return Fold(train, test, (linear, adaptive, smooth))

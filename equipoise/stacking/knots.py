@@ -96,6 +96,8 @@ def scan(
                 cx -= centre * cp
                 size = cc - cp * cp / total[0] - cx * cx * on_line
                 gain = (cr - level * cp - trend * cx * on_line) ** 2
+                # Some candidates gain the same. The slight bias, and not rounding, decides between them.
+                gain *= 1 - 1e-7 * (kind + cell / len(sums))
                 if size > 1e-9 * cc and gain > gains[place, kind] * size:
                     gains[place, kind], best_knots[place, kind] = gain / size, knot
     return gains, best_knots

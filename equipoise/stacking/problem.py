@@ -36,10 +36,7 @@ class Problem:
         return np.where(self.treated[rows], margins[..., 0, :], margins[..., -1, :])
 
     def losses(self, margins: Floats, rows: Codes | slice = slice(None)) -> Floats:
-        """Each row's weighted log loss or squared error, of versions by rows."""
-        margin, y = self.observed(margins, rows), self.whole.response[rows]
-        losses = np.logaddexp(0, margin) - y * margin if self.whole.binary else (y - margin) ** 2
-        return np.asarray(self.whole.weights[rows] * losses)
+        return self.whole.losses(self.observed(margins, rows), rows)
 
     def loss(self, margins: Floats, rows: Codes | slice = slice(None)) -> float:
         return float(self.losses(margins, rows).sum())

@@ -113,7 +113,8 @@ class Search:
         unevenness = squares @ self.residual**2 / (squares.sum(axis=1) * self.noise + 1e-300)
         rows = len(self.response)
         most = self.fixed + min(rows // 12, MAX_PRODUCTS)
-        costs *= np.maximum(1, 0.6 * unevenness)
+        # The slight slope, and not rounding, decides between terms that gain the same.
+        costs = costs * np.maximum(1, 0.6 * unevenness) + 1e-5 * np.arange(len(pool))
         inside = stepwise(columns @ columns.T, costs, self.fixed, len(self.products), rows, most)
         inside[: self.fixed] = True
         self._settle([product for product, kept in zip(pool, inside, strict=True) if kept], columns[:-1][inside])

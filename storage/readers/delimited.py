@@ -139,12 +139,13 @@ def _parse(data: bytes, start: int, names: list[str], as_text: list[str], readin
 def _check_quotes(frame: pl.DataFrame, separator: str) -> None:
     """A quote that is never closed swallows the rows after it without any error."""
     swallowed_row = rf"[\r\n](?:[^\r\n]*?\x{{{ord(separator):x}}}){{{min(max(frame.width - 1, 1), 30)}}}"
-    for series in frame.iter_columns():
+    for name in frame.columns:
+        series = frame[name].rename("")
         if series.dtype == pl.String and (series.str.len_bytes() >= frame.width).any():
             rows = series.str.contains(swallowed_row).arg_true()
             if len(rows):
                 detail = (
-                    f"In row {rows[0] + 1:,}, a quote in column {quoted(series.name)} runs on over what look like "
+                    f"In row {rows[0] + 1:,}, a quote in column {quoted(name)} runs on over what look like "
                     f"further rows: {quoted(series[rows[0]])}. Close the quote, or remove it."
                 )
                 raise EquipoiseError("unclosed_quote", detail, "file")

@@ -1,0 +1,174 @@
+"""Data as they come: the right answer, or a refusal that names the cause."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from api_schemas.limits import Limits
+from api_schemas.spec import Spec
+from equipoise import EquipoiseError, estimate
+from equipoise.data.checks import check
+from tests.support.data import QUESTION, mixed
+
+SPEC = QUESTION | {"method": "logistic"}
+ROW = pl.int_range(pl.len()) + 1
+
+
+def with_cell(name, row, value):
+    original = pl.col(name).cast(pl.String) if isinstance(value, str) else pl.col(name)
+    return {name: pl.when(row == ROW).then(pl.lit(value)).otherwise(original)}
+
+
+def recoded(name, codes):
+    return {name: pl.col(name).replace_strict(codes)}
+
+
+def effect(columns=None, **spec):
+    return estimate(mixed().with_columns(**columns or {}), **SPEC | spec).effect.estimate
+
+
+@pytest.mark.parametrize(
+    ("columns", "spec", "code", "words"),
+    [
+        ({}, {"covariates": ["x1", "stie"]}, "unknown_column", "Did you mean 'site'"),
+        (with_cell("x1", 17, "unknown"), {}, "not_a_number", "'x1' should hold numbers, but row 17 has 'unknown'"),
+        (with_cell("x2", 5, "?"), {}, "not_a_number", "row 5 has '?'"),
+        (with_cell("y", 9, "1,234"), {}, "not_a_number", "row 9 has '1,234'"),
+        ({"x1": pl.format("{}%", ROW % 7)}, {}, "not_a_number", "row 1 has '1%'"),
+        ({"x1": pl.format("{} kg", ROW % 40)}, {}, "not_a_number", "row 1 has '1 kg'"),
+        (with_cell("x1", 33, float("inf")), {}, "infinite_value", "'x1' has inf in row 33"),
+        (with_cell("y", 2, "-Inf"), {}, "infinite_value", "row 2"),
+        (recoded("z", {0: 1, 1: 2}), {}, "treated_value_needed", "'1', '2'"),
+        (recoded("z", {0: "No RHC", 1: "RHC"}), {"treated_value": "yes"}, "unknown_level", "'No RHC', 'RHC'"),
+        ({"y": ROW % 2 + 1}, {}, "outcome_value_needed", "'1', '2'"),
+        ({"y": "x3"}, {}, "outcome_not_binary", "but the outcome needs exactly two"),
+        ({"y": 3.5}, {}, "outcome_single_value", "'3.5'"),
+        ({"z": 1}, {}, "treatment_single_value", "has '1'"),
+        (with_cell("z", 44, 2), {}, "treatment_not_binary", "'2', is first in row 44"),
+        ({"z": "x1"}, {}, "treatment_not_binary", "exactly two values"),
+        ({"z": ROW < 3}, {}, "arm_too_small", "has 2 usable rows"),
+        ({"x1": pl.format("id-{}", ROW)}, {}, "too_many_levels", "'x1' has 400 different values"),
+        ({"x1": pl.lit(datetime.date(2020, 1, 1)) + pl.duration(days=ROW % 9)}, {}, "date_as_covariate", "'x1'"),
+        ({"x1": pl.format("0{}/02/2024", ROW % 9 + 1)}, {}, "date_as_covariate", "'x1'"),
+        ({"x1": pl.concat_list("x1")}, {}, "unsupported_column", "'x1'"),
+        ({"x1": pl.col("x1") + 100 * pl.col("z")}, {}, "covariate_separates_arms", "'x1'"),
+        ({"x3": pl.format("{}-{}", "x3", "z")}, {}, "covariate_separates_arms", "'x3'"),
+        ({"x1": pl.when(pl.col("z") == 1).then("x1")}, {}, "covariate_separates_arms", "'x1'"),
+        ({}, {"missing": "error"}, "missing_values", "'x4' has"),
+        (with_cell("weight", 8, -1), {"sample_weight": "weight"}, "out_of_range", "row 8 has -1"),
+        (with_cell("given", 8, 1.5), {"method": "provided", "score_column": "given"}, "out_of_range", "row 8 has 1.5"),
+        ({"cluster": "z"}, {"cluster": "cluster"}, "too_few_clusters", "one cluster"),
+        ({}, {"subgroups": ["cluster"]}, "too_many_levels", "at most 30"),
+        ({}, {"covariates": ["x1", "Y"]}, "invalid_spec", "both name column 'y'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "_" in value else "",
+)
+def test_refusals_need_no_model(columns, spec, code, words):
+    with pytest.raises(EquipoiseError) as refusal:
+        check(mixed().with_columns(**columns), Spec(**SPEC | spec), Limits())
+    assert refusal.value.problem.code == code
+    assert words in refusal.value.problem.detail
+
+
+@pytest.mark.parametrize(
+    ("columns", "spec"),
+    [
+        (recoded("z", {0: False, 1: True}), {}),
+        (recoded("z", {0: 0.0, 1: 1.0}), {"treated_value": "1"}),
+        (recoded("z", {0: "No", 1: " YES "}), {"treated_value": True}),
+        (recoded("z", {0: "B", 1: "A"}), {"treated_value": "A"}),
+        (recoded("z", {0: 2, 1: 1}), {"treated_value": 1}),
+        (
+            {
+                "z": pl.when(pl.col("z") == 0)
+                .then(pl.lit("no"))
+                .otherwise(pl.Series(["Yes", "yes", "YES", "yes"] * 100))
+            },
+            {},
+        ),
+        ({"x3": pl.when(ROW % 2 == 0).then(pl.col("x3").str.to_uppercase() + " ").otherwise("x3")}, {}),
+        (recoded("x3", {"low": "None", "mid": "007", "high": "b"}), {}),
+        (recoded("x3", {"low": "007", "mid": "7", "high": "12"}), {}),
+        (recoded("x3", {"low": "AA", "mid": "Aa", "high": "aa"}), {}),
+        (recoded("x3", {"low": 1, "mid": 5, "high": 2}), {"categorical": ["x3"]}),
+        ({"x1": pl.col("x1").cast(pl.String), "x4": pl.col("x4").fill_null(float("nan"))}, {}),
+        ({"site": None, "given": pl.lit("junk")}, {}),
+        ({}, {"treatment": "Z ", "covariates": ["X1", "x2", "x3", "x4"]}),
+    ],
+)
+def test_other_spellings_give_the_same_effect(columns, spec):
+    assert effect(columns, **spec) == pytest.approx(effect())
+
+
+def test_naming_the_other_arm_turns_the_sign():
+    frame = mixed().with_columns(**recoded("z", {0: "B", 1: "A"}))
+    one, other = (estimate(frame, **SPEC, adjustment="weighting", treated_value=value) for value in "AB")
+    assert one.effect.estimate == pytest.approx(-other.effect.estimate)
+    assert (other.sample.treated.label, other.sample.treated.n) == ("B", (frame["z"] == "B").sum())
+
+
+@pytest.mark.parametrize(
+    "name", ["weight", "score", "a b", "x:y", "年齢", "=1+1", "*", "^x.*$", "value", "rows", "count"]
+)
+@pytest.mark.parametrize("column", ["x1", "x3", "z"])
+def test_names_are_plain_text(name, column):
+    frame = mixed().select("x1", "x2", "x3", "x4", "z", "y")
+    frame.columns = [name if each == column else each for each in frame.columns]
+    spec = SPEC | {"treatment": frame.columns[4], "covariates": frame.columns[:4]}
+    assert estimate(frame, **spec).effect.estimate == pytest.approx(effect())
+
+
+def test_gaps_are_dropped_or_flagged_and_counted():
+    frame = mixed().with_columns(z=pl.when(ROW > 3).then("z"), y=pl.when(ROW > 10).then("y"))
+    result = estimate(frame, **SPEC)
+    treated = frame["z"][3:10].sum()
+    counts = [(dropped.reason, dropped.rows, dropped.treated, dropped.control) for dropped in result.sample.dropped]
+    assert counts == [("missing_treatment", 3, 0, 0), ("missing_outcome", 7, treated, 7 - treated)]
+    assert [(imputed.name, imputed.rows) for imputed in result.sample.imputed] == [
+        ("x4", frame["x4"][10:].null_count())
+    ]
+    by_hand = frame[10:].with_columns(gap=pl.col("x4").is_null(), x4=pl.col("x4").fill_null(0))
+    assert result.effect.estimate == pytest.approx(
+        estimate(by_hand, **SPEC | {"covariates": [*SPEC["covariates"], "gap"]}).effect.estimate
+    )
+    assert estimate(frame, **SPEC, missing="drop").effect == estimate(frame.drop_nulls(), **SPEC).effect
+
+
+@pytest.mark.parametrize("method", ["logistic", "auto"])
+def test_a_rare_level_in_one_arm_runs_with_a_reason(method):
+    rare = (pl.col("z") == 1) & (pl.col("z").cum_sum() <= 3)
+    frame = mixed().with_columns(x3=pl.when(rare).then(pl.lit("rare")).otherwise("x3"))
+    reasons = {reason.code: reason.message for reason in estimate(frame, **SPEC | {"method": method}).verdict.reasons}
+    assert "'x3 = rare'" in reasons["level_in_one_arm"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "spec", "code"),
+    [
+        ({"max_levels": 2}, {}, "too_many_levels"),
+        ({"max_cells": 2000}, {}, "too_many_terms"),
+        ({}, {"covariates": ["cluster"], "categorical": ["cluster"], "terms": [["cluster"] * 3]}, "too_many_terms"),
+    ],
+)
+def test_limits_refuse_before_anything_is_expanded(limits, spec, code):
+    with pytest.raises(EquipoiseError) as refusal:
+        check(mixed(), Spec(**SPEC | spec), Limits(**limits))
+    assert refusal.value.problem.code == code
+
+
+def test_pandas_types():
+    frame = mixed().to_pandas().set_index(np.arange(400)[::-1])
+    frame = frame.assign(
+        x1=frame.x1.astype(object),
+        x2=frame.x2.astype("boolean"),
+        x3=pd.Categorical(frame.x3.map({"low": 1.0, "mid": 5.0, "high": 2.0})),
+        x4=frame.x4.astype("Int64"),
+        unused=[object()] * 400,
+    )
+    assert estimate(frame, **SPEC).effect.estimate == pytest.approx(effect())
+    frame.iloc[6, 0] = "n.a."
+    with pytest.raises(EquipoiseError, match=r"row 7 has 'n\.a\.'"):
+        estimate(frame, **SPEC)

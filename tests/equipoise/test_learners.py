@@ -1,0 +1,89 @@
+"""Learners and their tuning."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from api_schemas.methods import TUNABLE, Tree
+from equipoise import estimate
+from equipoise.learners.trees import grow, tree_input
+from tests.support.data import QUESTION, linear, mixed
+
+DESIGN = {"treatment": "z", "covariates": QUESTION["covariates"]}
+
+
+def curved(n):
+    frame = linear(n)
+    chance = expit(1.2 * frame["x1"].to_numpy() ** 2 + frame["x2"].to_numpy() - 1.2)
+    return frame.with_columns(z=np.random.default_rng(1).random(n) < chance), chance
+
+
+@pytest.mark.parametrize("method", sorted(TUNABLE))
+def test_tuned_scores_follow_a_curve_that_logistic_regression_misses(method):
+    frame, chance = curved(1500)
+    result, straight = (estimate(frame, **DESIGN, method=name) for name in (method, "logistic"))
+    errors = [np.mean((found.table()["score"].to_numpy() - chance) ** 2) for found in (result, straight)]
+    # A single tree is a staircase, and cannot come as close.
+    assert errors[0] < errors[1] * (0.6 if method == "cart" else 1 / 3)
+    assert {row.term for row in result.model.importances[:2]} == {"x1", "x2"}
+    trials = result.model.tuning.trials
+    (chosen,) = (trial for trial in trials if trial.chosen)
+    assert chosen.objective == chosen.asamd == min(trial.objective for trial in trials if trial.objective is not None)
+    assert chosen.hyperparameters.items() <= result.model.hyperparameters.items()
+
+
+def test_tuning_for_prediction_and_what_is_given_is_not_tuned():
+    options = {"method": "svm", "tuning": "prediction", "hyperparameters": {"gamma": 0.2}}
+    model = estimate(curved(400)[0], **DESIGN, **options).model
+    assert min(model.tuning.trials, key=lambda trial: trial.log_loss).chosen
+    assert {name for trial in model.tuning.trials for name in trial.hyperparameters} == {"cost"}
+    assert model.hyperparameters["gamma"] == 0.2
+
+
+@pytest.mark.parametrize("method", ["bagged_cart", "random_forest"])
+def test_forests_score_out_of_bag_also_by_cluster(method):
+    clusters = linear(80).with_columns(z=np.arange(80) % 2)
+    frame = pl.concat([clusters] * 8)
+    assert estimate(frame, **DESIGN, method=method, tuning="none").model.auc > 0.9
+    assert estimate(frame, **DESIGN, method=method, tuning="none", cluster="cluster").model.auc < 0.7
+
+
+def test_a_pruned_tree_is_the_gini_tree_of_that_size():
+    frame, _ = curved(600)
+    x, z = tree_input(frame.select(DESIGN["covariates"]).to_numpy()), frame["z"].to_numpy()
+    tree = grow(x, 1.0 * z, np.ones(600), Tree(min_split=2, min_leaf=8), None, 0)
+    theirs = DecisionTreeClassifier(min_samples_split=90, min_samples_leaf=8, random_state=0).fit(x, z)
+    np.testing.assert_allclose(tree.shares(90)[tree.leaves(x)], theirs.predict_proba(x)[:, 1])
+
+
+def test_a_trees_rules_pick_out_its_leaves():
+    frame = mixed().drop_nulls()
+    result = estimate(frame, **DESIGN, method="cart", tuning="none")
+    assert sum(rule.rows for rule in result.model.rules) == len(frame)
+    for rule in result.model.rules:
+        sql = [
+            f"{name} {sign} " + (f"'{value}'" if name == "x3" else value)
+            for name, sign, value in map(str.split, rule.conditions)
+        ]
+        leaf = frame.filter(pl.sql_expr(" AND ".join(sql)))
+        assert (len(leaf), leaf["z"].mean()) == pytest.approx((rule.rows, rule.score))
+
+
+def test_the_svm_ranks_rows_as_an_exact_one_does():
+    frame, _ = curved(1000)
+    x = frame.select(DESIGN["covariates"]).to_numpy()
+    exact = SVC(gamma=0.1, C=3).fit(x, frame["z"]).decision_function(x)
+    ours = estimate(frame, **DESIGN, method="svm", hyperparameters={"gamma": 0.1, "cost": 3}).table()["score"]
+    assert pl.select(pl.corr(ours, pl.Series(exact), method="spearman")).item() > 0.97
+
+
+def test_mccaffreys_settings_and_a_deep_network_can_be_asked_for():
+    frame, chance = curved(300)
+    boosting = {"learning_rate": 0.0005, "splits": 4, "subsample": 0.5, "trees": 4000}
+    for method, given in (("gbm", boosting), ("neural_net", {"hidden_layers": [6, 4], "decay": 0.4})):
+        result = estimate(frame, **DESIGN, method=method, hyperparameters=given)
+        assert given.items() <= result.model.hyperparameters.items()
+        assert np.corrcoef(result.table()["score"], chance)[0, 1] > 0.8

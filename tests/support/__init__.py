@@ -1,0 +1,1 @@
+"""Data and servers for the tests and the benchmarks."""
