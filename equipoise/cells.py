@@ -33,11 +33,13 @@ def make_cells(index: Codes, weights: Floats) -> Cells:
 
 @compiled
 def _moments(values: Floats, index: Codes, shares: Floats, count: int) -> tuple[Floats, Floats]:
-    means, variances = np.zeros(count), np.zeros(count)
+    # Sums are taken about each cell's first value, which spares a second pass and keeps a constant's variance at 0.
+    origins, sums, squares = np.full(count, np.nan), np.zeros(count), np.zeros(count)
     for row, cell in enumerate(index):
         if cell >= 0:
-            means[cell] += shares[row] * values[row]
-    for row, cell in enumerate(index):
-        if cell >= 0:
-            variances[cell] += shares[row] * (values[row] - means[cell]) ** 2
-    return means, variances
+            if np.isnan(origins[cell]):
+                origins[cell] = values[row]
+            offset = values[row] - origins[cell]
+            sums[cell] += shares[row] * offset
+            squares[cell] += shares[row] * offset * offset
+    return np.nan_to_num(origins) + sums, np.maximum(squares - sums * sums, 0)

@@ -53,7 +53,8 @@ def gram(x: Floats, weights: Floats) -> Floats:
         scaled = np.empty((len(product), len(root)))
         scaled[0] = root
         np.multiply(x[rows].T, root, out=scaled[1:])
-        product += scaled @ scaled.T
+        # Unlike @, np.dot lets other threads run even when its result is small.
+        product += np.dot(scaled, scaled.T)
     return product
 
 

@@ -4,6 +4,7 @@ So a large or hostile file can neither stall the API process nor bring it down.
 """
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -58,15 +59,16 @@ def parse_request(context: Context, kind: Kind, text: str | None, path: str) -> 
 
 
 def ingest(context: Context, path: str, options: dict[str, Any], dataset_id: str, kind: Kind, spec: str | None) -> str:
-    """Read a file, and store it unless the spec cannot be run on it."""
+    """Read a file, store it, and check that the spec can be run on it."""
     frame, reading = read_file(Path(path).read_bytes(), ReadOptions(**options), context.settings.limits())
-    if spec:
-        _check(frame, SPECS[kind].model_validate_json(spec), context.settings.limits())
-    context.files.write(dataset_key(dataset_id), frame)
-    profile = {
-        "columns": [column.model_dump() for column in describe_columns(frame)],
-        "notes": [note.model_dump() for note in reading.notes],
-    }
+    # Writing mostly waits for the disk. The caller removes the file if the check fails.
+    with ThreadPoolExecutor(1) as background:
+        written = background.submit(context.files.write, dataset_key(dataset_id), frame.clone())
+        if spec:
+            _check(frame, SPECS[kind].model_validate_json(spec), context.settings.limits())
+        columns = [column.model_dump() for column in describe_columns(frame)]
+        written.result()
+    profile = {"columns": columns, "notes": [note.model_dump() for note in reading.notes]}
     return json.dumps({"rows": frame.height, "profile": json.dumps(profile)})
 
 

@@ -23,6 +23,8 @@ from storage.settings import Settings
 TICK_SECONDS = 0.1
 # A child that has grown by this much is replaced, which gives the memory back.
 MAX_IDLE_GROWTH = 2**30
+# Large buffers then cost a fraction of the page faults.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 # From a stage and a fraction to whether the work should go on.
 Watcher = Callable[[str, float], bool]
 
@@ -49,7 +51,9 @@ class Sandbox:
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                env=os.environ | {"POLARS_MAX_THREADS": str(self.settings.threads), "EQUIPOISE_API_KEYS": ""},
+                env=HUGE_PAGES
+                | os.environ
+                | {"POLARS_MAX_THREADS": str(self.settings.threads), "EQUIPOISE_API_KEYS": ""},
             )
         self.channel = Connection(ours.detach())
         self.usage = psutil.Process(self.process.pid)

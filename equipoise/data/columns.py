@@ -28,7 +28,7 @@ class Numbers:
     name: str
     values: Floats  # NaN where missing
 
-    @property
+    @cached_property
     def missing(self) -> Mask:
         return np.isnan(self.values)
 
@@ -43,7 +43,7 @@ class Levels:
     labels: list[str]
     respelled: tuple[str, ...] = ()  # labels that the column also spells in another letter case
 
-    @property
+    @cached_property
     def missing(self) -> Mask:
         return self.values < 0
 

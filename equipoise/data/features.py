@@ -139,7 +139,7 @@ def _standardise(values: Floats | Mask, out: Floats, name: str, level: str | Non
     centre = float(values.mean())
     np.subtract(values, centre, out=out)
     out /= highest - lowest  # first, so that squares neither overflow nor vanish
-    spread = float(np.sqrt(out @ out / len(out)))
+    spread = float(np.sqrt(np.dot(out, out) / len(out)))
     out /= spread
     return Term(name, level, binary, centre, spread * (highest - lowest), reference)
 

@@ -5,22 +5,33 @@ import polars as pl
 from scipy.special import stdtr
 
 from equipoise.adjustments.design import cells_of
-from equipoise.arrays import Codes, Floats
+from equipoise.arrays import Codes, Floats, effective_size
 from equipoise.cells import make_cells
+from equipoise.data.features import Term
 from equipoise.data.sample import Sample
+from equipoise.diagnostics.differences import Differences
 from equipoise.run import Run
 
 # On standardised columns, a smaller standard error is rounding noise in a constant.
 NO_ERROR = 1e-10
 
 
-def arm_tests(sample: Sample, groups: Codes, run: Run) -> pl.DataFrame:
-    """A row for each group and covariate. With survey weights, sizes are effective sizes."""
-    x, terms = sample.covariates.values, sample.covariates.terms
-    cells = make_cells(cells_of(groups, sample), sample.weight)
-    # Groups by covariates by arms.
+def tests_in_strata(sample: Sample, strata: Codes, run: Run) -> pl.DataFrame:
+    x = sample.covariates.values
+    cells = make_cells(cells_of(strata, sample), sample.weight)
     means, spreads = (np.stack(part, axis=1) for part in zip(*run.map(cells.moments, x.T, x.size), strict=True))
-    sizes = cells.sizes[:, None, :]
+    return _tests(sample.covariates.terms, means, spreads, cells.sizes[:, None, :])
+
+
+def tests_before(sample: Sample, differences: Differences) -> pl.DataFrame:
+    terms = sample.covariates.terms
+    sizes = np.array([effective_size(sample.weight[arm]) for arm in sample.arms])
+    spreads = differences.variances_before.T * np.where([[term.binary] for term in terms], 1, 1 - 1 / sizes)
+    return _tests(terms, differences.means_before.T[None], spreads[None], sizes[None, None])
+
+
+def _tests(terms: list[Term], means: Floats, spreads: Floats, sizes: Floats) -> pl.DataFrame:
+    """From groups by covariates by arms, a row for each group and covariate. Sizes are effective sizes."""
     binary = np.array([term.binary for term in terms])
     difference = means[..., 0] - means[..., 1]
     with np.errstate(divide="ignore", invalid="ignore"):

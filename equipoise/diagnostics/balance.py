@@ -11,7 +11,7 @@ from equipoise.adjustments.design import Design, Strata
 from equipoise.arrays import Floats
 from equipoise.data.features import Term
 from equipoise.data.sample import Sample
-from equipoise.diagnostics.arm_tests import arm_tests
+from equipoise.diagnostics.arm_tests import tests_before, tests_in_strata
 from equipoise.diagnostics.differences import NO_VARIANCE, Differences
 from equipoise.diagnostics.distributions import ArmShares
 from equipoise.downloads import Downloads
@@ -35,13 +35,13 @@ def describe_balance(
     compared = dict(
         zip(continuous, run.map(lambda column: shares.compare(x[:, column]), continuous, x.size), strict=True)
     )
-    table = _covariate_table(sample, differences, {column: ks for column, (ks, _) in compared.items()}, run)
+    table = _covariate_table(sample, differences, {column: ks for column, (ks, _) in compared.items()})
     imbalance = np.abs(differences.after[0, 1:])
     plotted = sorted(sorted(continuous, key=lambda column: -imbalance[column])[:MAX_DISTRIBUTIONS])
 
     stratum_tests, p_values = [], np.empty(0)
     if isinstance(design.structure, Strata) and design.sets is not None:
-        tests = _in_spec_order(arm_tests(sample, design.sets, run), spec, "stratum")
+        tests = _in_spec_order(tests_in_strata(sample, design.sets, run), spec, "stratum")
         p_values = tests["p_value"].to_numpy()
         stratum_tests = downloads.shown("stratum_tests", tests, 1 - p_values)
     table = _in_spec_order(table, spec)
@@ -64,7 +64,7 @@ def percent_bias_reduction(sample: Sample, scores: Floats, design: Design) -> fl
     return float(100 * (1 - after / before)) if abs(before) > 1e-12 else None
 
 
-def _covariate_table(sample: Sample, differences: Differences, ks: dict[int, Floats], run: Run) -> pl.DataFrame:
+def _covariate_table(sample: Sample, differences: Differences, ks: dict[int, Floats]) -> pl.DataFrame:
     terms = sample.covariates.terms
     before, after, spread = (matrix[0, 1:] for matrix in (differences.before, differences.after, differences.spread))
     binary = np.array([term.binary for term in terms])
@@ -87,7 +87,7 @@ def _covariate_table(sample: Sample, differences: Differences, ks: dict[int, Flo
             "ks_before": distances[0],
             "ks_after": distances[1],
         }
-    tests = arm_tests(sample, np.zeros(len(sample), np.intp), run)
+    tests = tests_before(sample, differences)
     test_before = tests.drop("stratum", "name", "level").to_struct("test_before")
     return tests.select("name", "level").hstack(pl.DataFrame(figures, nan_to_null=True)).hstack([test_before])
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from api_schemas.balance import Asamd, BeforeAfter
-from equipoise.arrays import Floats, divide, row_blocks
+from equipoise.arrays import Floats, divide, effective_size, row_blocks
 from equipoise.data.features import Features
 from equipoise.data.sample import Sample
 from equipoise.regression import gram
@@ -27,6 +27,7 @@ class Differences:
     spread: Floats  # the denominators
     kinds: dict[str, tuple[np.ndarray, np.ndarray]]  # the entries that count as main, squares, interactions
     # Arms by covariates.
+    means_before: Floats
     variances_before: Floats
     variances_after: Floats
 
@@ -46,7 +47,22 @@ def standardised_differences(sample: Sample, weights: Floats, estimand: str, run
     """Over the unadjusted standard deviation, before and after alike, as in MatchIt."""
     x = sample.covariates.values
     binary = np.array([term.binary for term in sample.covariates.terms])
-    arms = run.map(lambda arm: _arm_moments(x[arm], sample.weight[arm], weights[arm], binary), sample.arms, x.size)
+
+    def sums_of(part: tuple[slice, slice]) -> Floats:
+        arm, rows = part
+        return _sums(x[arm][rows], sample.weight[arm][rows], weights[arm][rows])
+
+    # In a few parts of like size, so that threads share the work whatever the sizes of the arms.
+    parts = [(arm, rows) for arm in sample.arms for rows in row_blocks(arm.stop - arm.start, 8, least=len(x) // 8)]
+    sums = run.map(sums_of, parts, x.size)
+    arms = [
+        _arm_moments(
+            np.sum([found for found, part in zip(sums, parts, strict=True) if part[0] == arm], axis=0),
+            sample.weight[arm],
+            binary,
+        )
+        for arm in sample.arms
+    ]
     before, variance, after, variance_after, noise = (np.array(part) for part in zip(*arms, strict=True))
     pooled = variance.mean(axis=0)
     preferred = {"att": variance[0], "atc": variance[1]}.get(estimand, pooled)
@@ -59,24 +75,36 @@ def standardised_differences(sample: Sample, weights: Floats, estimand: str, run
         noise=divide(np.sqrt(noise.sum(axis=0)), spread),
         spread=spread,
         kinds=_kinds(sample.covariates, spread > 0),
-        variances_before=variance[:, 0, 1:],
+        means_before=before[:, 0, 1:],
+        variances_before=np.where(variance[:, 0, 1:] > NO_VARIANCE, variance[:, 0, 1:], 0),
         variances_after=variance_after,
     )
 
 
-def _arm_moments(x: Floats, base: Floats, weights: Floats, binary: np.ndarray) -> tuple[Floats, ...]:
-    before_shares, after_shares = base / base.sum(), weights / weights.sum()
-    before, fourth, after, noisy, noisy_fourth = np.zeros((5, x.shape[1] + 1, x.shape[1] + 1))
+def _sums(x: Floats, base: Floats, weights: Floats) -> Floats:
+    sums = np.zeros((5, x.shape[1] + 1, x.shape[1] + 1))
     for rows in row_blocks(*x.shape):
-        block, squares, squared_shares = x[rows], x[rows] ** 2, after_shares[rows] ** 2
-        before += gram(block, before_shares[rows])
-        fourth += gram(squares, before_shares[rows])
-        after += gram(block, after_shares[rows])
-        noisy += gram(block, squared_shares)
-        noisy_fourth += gram(squares, squared_shares)
+        block, squares, squared = x[rows], x[rows] ** 2, weights[rows] ** 2
+        pairs = (
+            (block, base[rows]),
+            (squares, base[rows]),
+            (block, weights[rows]),
+            (block, squared),
+            (squares, squared),
+        )
+        for total, (columns, by) in zip(sums, pairs, strict=True):
+            total += gram(columns, by)
+    return sums
+
+
+def _arm_moments(sums: Floats, base: Floats, binary: np.ndarray) -> tuple[Floats, ...]:
+    base_total, total = sums[0, 0, 0], sums[2, 0, 0]
+    before, fourth, after, noisy, noisy_fourth = (
+        sums / np.array([base_total, base_total, total, total**2, total**2])[:, None, None]
+    )
     variance = np.maximum(fourth - before**2, 0)
     # A two-valued column has p (1 - p); the others the unbiased weighted variance.
-    correction = np.full_like(variance, 1 / max(1 - before_shares @ before_shares, 1e-12))
+    correction = np.full_like(variance, 1 / max(1 - 1 / effective_size(base), 1e-12))
     correction[0, 1:][binary] = 1
     variance_after = (np.diag(after)[1:] - after[0, 1:] ** 2) / max(1 - noisy[0, 0], 1e-12)
     # The larger of what the weighted rows show and what the arm's spread implies, as few rows can hide noise.

@@ -10,7 +10,7 @@ from equipoise.stacking.problem import Problem
 
 BINS = 48
 SETTINGS = {"eta": 0.15, "max_depth": 4, "min_child_weight": 5, "lambda": 10, "max_bin": BINS, "nthread": 1}
-ROUNDS_PER_CHECK, MAX_CHECKS = 5, 60
+ROUNDS_PER_CHECK, MAX_CHECKS = 4, 75
 LEAST_GAIN = 3e-4
 
 

@@ -45,10 +45,12 @@ def scan(
     parent: Floats,
     residual: Floats,
     beside_line: bool,
+    stride: int,
 ) -> tuple[Floats, Floats]:
     """For each column and each of `products.KINDS`: how far parent * factor cuts the squared error, and its knot.
 
     A candidate is judged beside the parent alone, or with `beside_line` beside parent * column too.
+    Every `stride`-th knot is tried, if the column has many.
     """
     gains, best_knots = np.zeros((len(columns), 5)), np.zeros((len(columns), 5))
     # With p the parent and x the column: the sums of p p, p p x, p p x x, r p and r p x in each bin.
@@ -73,13 +75,14 @@ def scan(
         if not spread > 1e-9 * total[0]:
             continue
         gains[place, 0] = trend**2 / spread
-        on_line = beside_line / spread
+        on_line, on_parent = beside_line / spread, 1 / total[0]
+        every = stride if knots[column, min(8 * stride, knots.shape[1] - 1)] < np.inf else 1
         for cell, knot in enumerate(knots[column]):
             if knot == np.inf:
                 break
             for moment in range(5):
                 low[moment] += sums[cell, moment]
-            if min(low[0], total[0] - low[0]) < least:
+            if cell % every or min(low[0], total[0] - low[0]) < least:
                 continue
             for kind in range(1, 5):
                 if kind % 2:
@@ -94,10 +97,10 @@ def scan(
                     cp, cx, cr = ppx - knot * pp, ppxx - knot * ppx, rpx - knot * rp
                     cc = cx - knot * cp
                 cx -= centre * cp
-                size = cc - cp * cp / total[0] - cx * cx * on_line
+                size = cc - cp * cp * on_parent - cx * cx * on_line
                 gain = (cr - level * cp - trend * cx * on_line) ** 2
                 # Some candidates gain the same. The slight bias, and not rounding, decides between them.
-                gain *= 1 - 1e-7 * (kind + cell / len(sums))
+                gain *= 1 - 1e-7 * kind - 1e-10 * cell
                 if size > 1e-9 * cc and gain > gains[place, kind] * size:
                     gains[place, kind], best_knots[place, kind] = gain / size, knot
     return gains, best_knots

@@ -30,7 +30,15 @@ class Search:
         self.response = response * self.root
         self.fixed = 1 + len(given)
         # The risk inflation criterion (Foster and George 1994): twice the log of the number of rivals.
-        self.rivals = 2 * np.log(min(len(grid.values), 100))
+        rivals = 2 * np.log(min(len(grid.values), 100))
+        self.costs = np.array(
+            [
+                [2 + rivals * (0.4 + 0.6 * degree) + KNOT_COST * min(kind, 1) for kind in KINDS]
+                for degree in range(MAX_DEGREE + 1)
+            ]
+        )
+        # Products are first scanned at about 32 knots. `_variants` then finds the best of all.
+        self.stride = max(1, grid.knots.shape[1] // 32)
         self._settle([(), *given], self._weighted([(), *given]))
 
     def run(self, ranked: list[int]) -> list[Product]:
@@ -54,12 +62,9 @@ class Search:
         left = float(self.residual @ self.residual + 1e-12 * (self.response @ self.response)) + 1e-200
         self.noise = left / max(len(self.residual) - len(columns), 1)
 
-    def _cost(self, degree: int, knots: int) -> float:
-        return float(2 + self.rivals * (0.4 + 0.6 * degree) + KNOT_COST * min(knots, 1))
-
-    def _scan(self, parent: Product, columns: list[int], residual: Floats) -> tuple[Floats, Floats]:
+    def _scan(self, parent: Product, columns: list[int], residual: Floats, stride: int = 1) -> tuple[Floats, Floats]:
         grid, weighted = self.grid, self._weighted([parent])[0]
-        return scan(grid.values, grid.bins, grid.knots, np.array(columns), weighted, residual, not parent)
+        return scan(grid.values, grid.bins, grid.knots, np.array(columns), weighted, residual, not parent, stride)
 
     def _new_terms(self, ranked: list[int]) -> list[Product]:
         """Each is a single factor, or a factor times a promising column or a term of the model."""
@@ -73,10 +78,10 @@ class Search:
         promise: dict[Product, float] = {}
         for parent in [(), *(lines + curved)[:MAX_PARENTS]]:
             scanned = columns if parent else ranked
-            gains, knots = self._scan(parent, columns, self.residual) if parent else singles
+            gains, knots = self._scan(parent, columns, self.residual, self.stride) if parent else singles
             # A scan ignores the model's other terms, so it understates gains, and most of all a second knot's.
             gains = gains / self.noise * (1 if parent else 4)
-            gains /= [self._cost(len(parent) + 1, kind) for kind in KINDS]
+            gains /= self.costs[len(parent) + 1]
             bends = 1 + gains[:, 1:].argmax(axis=1)
             for row in np.flatnonzero(gains.max(axis=1) > 0.5).tolist():
                 for kind in (LINEAR, int(bends[row])):
@@ -106,7 +111,9 @@ class Search:
     def _choose(self, proposed: list[Product]) -> None:
         pool = list(dict.fromkeys(self.products + proposed))
         columns = np.vstack([self.columns, self._weighted(pool[len(self.products) :]), self.response])
-        costs = np.array([self._cost(len(product), sum(factor.kind for factor in product)) for product in pool])
+        costs = np.array(
+            [self.costs[len(product), max((factor.kind for factor in product), default=0)] for product in pool]
+        )
         # A term whose own part lives where the noise is large, or on an outlier, gains more by chance.
         duals, new = self.inverse @ self.columns, columns[len(self.products) : -1]
         squares = np.vstack([duals, new - (new @ self.columns.T) @ duals]) ** 2

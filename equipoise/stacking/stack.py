@@ -39,7 +39,7 @@ def cross_fit(problem: Problem, sample: Sample, random: np.random.Generator, run
             fold = fit_fold(problem, np.flatnonzero(assigned != number), np.flatnonzero(assigned == number))
             return fold, fold.margins(problem, fold.test)
 
-        return run.map(fit, np.unique(assigned).tolist(), problem.grid.values.size * 4)
+        return run.map(fit, np.unique(assigned).tolist(), problem.grid.values.size * 8)
 
     pairs = split_and_fit()
     most = int(np.clip(REPEAT_ROWS // len(sample), 1, MAX_REPEATS)) if may_repeat else 1

@@ -18,7 +18,7 @@ from storage.readers.values import NA_VALUES
 
 # In order of preference. A comma may also be a decimal mark, and a space a part of any text.
 SEPARATORS = "\t;|, "
-HEAD_BYTES, HEAD_ROWS = 2**20, 60
+HEAD_BYTES, HEAD_ROWS = 2**20, 40
 # A point that cannot be a thousands separator.
 DECIMAL_POINT = re.compile(r"\s*-?(0\.\d+|\d*\.(\d{1,2}|\d{4,}))\s*")
 

@@ -10,7 +10,7 @@ NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*")
 
 
 def filled(row: list[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def usual_width(rows: list[list[str]]) -> int:

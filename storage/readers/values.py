@@ -4,6 +4,7 @@ A column becomes numeric only if every cell is a number. One that does not stays
 that uses it names the cell at fault; one that does not use it is not held up.
 """
 
+import math
 import re
 
 import polars as pl
@@ -71,7 +72,7 @@ def _with_gaps(series: pl.Series, stated: list[str] | None) -> pl.Series:
         gaps = series.cast(pl.Float64).is_in(
             pl.Series(stated, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
         )
-    elif series.dtype.is_float():
+    elif series.dtype.is_float() and math.isnan(series.sum()):
         gaps = series.is_nan()
     else:
         return series
