@@ -27,13 +27,13 @@ def table_key(job_id: str, attempt: int, name: str) -> str:
 
 class Files:
     def __init__(self, settings: Settings) -> None:
-        self.url = (settings.files_url or str(settings.data_dir / "files")).rstrip("/")
+        url = (settings.files_url or str(settings.data_dir / "files")).rstrip("/")
         self.folder: Path | None = None
         self.store: ObjectStore
-        if "://" in self.url and not self.url.startswith("file://"):
-            self.store = from_url(self.url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)})
+        if "://" in url and not url.startswith("file://"):
+            self.store = from_url(url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)})
         else:
-            self.folder = Path(unquote(self.url[7:]) if self.url.startswith("file://") else self.url).resolve()
+            self.folder = Path(unquote(url[7:]) if url.startswith("file://") else url).resolve()
             self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             self.store = LocalStore(self.folder)
 
@@ -58,7 +58,8 @@ class Files:
         # Imported here, as the API and Celery processes use this class but handle no tables.
         import polars as pl
 
-        return pl.scan_parquet(self.folder / key if self.folder else f"{self.url}/{key}", glob=False)
+        source = self.folder / key if self.folder else self.store.get(key).bytes().to_bytes()
+        return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
     def remove(self, kind: str, owner_id: str) -> None:
         """All files of a data set or a job."""

@@ -76,9 +76,9 @@ def read_workbook(data: bytes, reading: Reading) -> pl.DataFrame:
 def _choose_sheet(workbook: CalamineWorkbook, name: str | None) -> Any:
     names = workbook.sheet_names
     if name in names:
-        return workbook.get_sheet_by_name(name)
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
     if name is None:
-        sheets = [workbook.get_sheet_by_name(each) for each in names]
+        sheets = [workbook.get_sheet_by_name(each, load_merged_cells=False) for each in names]
         tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
         if len(tables) == 1:
             return tables[0]

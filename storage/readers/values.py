@@ -42,7 +42,9 @@ def interpret(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         seen.add(".")
     for index, (possible, cleaned) in marks.items():
         mark = _decimal_mark(possible, seen, cleaned, names[index], reading)
-        columns[index] = _as_numbers(cleaned, mark) if mark else _as_booleans(columns[index])
+        columns[index] = (
+            _with_gaps(_as_numbers(cleaned, mark), reading.options.na_values) if mark else _as_booleans(columns[index])
+        )
     return pl.DataFrame(
         {
             name: series

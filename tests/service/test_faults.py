@@ -1,0 +1,111 @@
+"""Processes die, servers freeze, and memory, time and disk run out."""
+
+import resource
+import signal
+
+import psutil
+import pytest
+
+from tests.support.chaos import is_alive, run_chaos
+from tests.support.data import QUESTION, linear
+from tests.support.servers import eventually
+
+LOGISTIC = QUESTION | {"method": "logistic"}
+ENDLESS = QUESTION | {"bootstrap": 10_000}
+
+
+def running(api, spec):
+    job_id = api.submit(spec, linear(), wait=0).json()["id"]
+    eventually(lambda: api.job(job_id)["progress"]["stage"] == "bootstrap")
+    return job_id
+
+
+@pytest.mark.parametrize(("cluster", "jobs"), [(False, 12), (True, 30)], ids=["embedded", "cluster"])
+def test_no_accepted_job_is_lost(cluster, jobs):
+    run_chaos(cluster, jobs, rounds=1, lease_seconds=6, workers=1)
+
+
+def test_a_job_that_runs_out_of_something_or_keeps_dying_harms_no_other(site):
+    api = site.api(workers=1, job_seconds=5, job_memory_bytes=900 * 2**20, max_attempts=2).ready()
+    assert api.submit(ENDLESS, linear()).json()["error"]["code"] == "out_of_time"
+    wide = LOGISTIC | {"covariates": ["x1", "cluster"], "categorical": ["cluster"]}
+    assert (
+        api.submit(wide, linear(300_000, cluster_size=700).select("z", "y", "x1", "cluster")).json()["error"]["code"]
+        == "out_of_memory"
+    )
+
+    job_id = running(api, ENDLESS)
+    api.sandboxes()[0].kill()
+    eventually(lambda: api.job(job_id)["status"] == "queued")
+    eventually(lambda: api.job(job_id)["progress"]["stage"] == "bootstrap")
+    api.sandboxes()[0].kill()
+    assert api.job(job_id, wait=60)["error"]["code"] == "worker_lost"
+
+    job_id, (sandbox,) = running(api, ENDLESS), api.sandboxes()
+    api.http.post(f"/v1/jobs/{job_id}/cancel")
+    eventually(lambda: not is_alive(sandbox), 3)
+    assert api.submit(LOGISTIC, linear()).json()["status"] == "succeeded"
+
+
+def test_a_full_disk_is_a_clear_error_and_leaves_no_part_of_a_data_set(site):
+    """A limit on file size makes writes fail as a full disk does, without needing a file system of its own."""
+    api = site.api(workers=1).ready()
+    kept = api.upload(linear())
+    for processes in (api.sandboxes("service.assistant"), api.family()[:1]):
+        for process in processes:
+            process.rlimit(psutil.RLIMIT_FSIZE, (500_000, resource.RLIM_INFINITY))
+        answer = api.submit(LOGISTIC, linear(20_000))
+        assert (answer.status_code, answer.json()["code"]) == (507, "storage_full")
+        assert [dataset["id"] for dataset in api.http.get("/v1/datasets").json()["items"]] == [kept]
+        assert [path.name for path in (site.folder / "data/files/datasets").iterdir()] == [kept]
+        assert not list((site.folder / "data/spool").iterdir())
+
+
+@pytest.mark.parametrize("cluster", [False, True], ids=["embedded", "cluster"])
+def test_sigterm_finishes_short_jobs_and_hands_back_long_ones(site, cluster):
+    site.configure(drain_seconds=10, workers=2, threads=1, lease_seconds=600)
+    if cluster:
+        site.redis()
+    api = site.api()
+    host = (site.worker(workers=2) if cluster else api).ready()
+    api.ready()
+    long, short = running(api, ENDLESS), running(api, LOGISTIC | {"bootstrap": 700})
+    family = host.family()
+    host.signal(signal.SIGTERM)
+    host.process.wait(60)
+    eventually(lambda: not any(map(is_alive, family)), 10)
+    if not cluster:
+        api.start()
+    assert eventually(lambda: api.job(short))["status"] == "succeeded"
+    assert api.job(long)["status"] == "queued"
+
+
+def test_with_a_frozen_broker_jobs_are_accepted_and_run_later(site):
+    redis = site.redis()
+    api, worker = site.api(), site.worker()
+    api.ready(), worker.ready()
+    redis.signal(signal.SIGSTOP)
+    answers = [api.submit(LOGISTIC, linear(), wait=0, timeout=2.5) for _ in range(3)]
+    assert [answer.status_code for answer in answers] == [202] * 3
+    ready = api.http.get("/readyz")
+    assert (ready.status_code, ready.json()["checks"]["broker"], ready.json()["checks"]["database"]) == (
+        503,
+        False,
+        True,
+    )
+    redis.signal(signal.SIGCONT)
+    assert [api.job(answer.json()["id"], wait=90)["status"] for answer in answers] == ["succeeded"] * 3
+
+
+def test_readiness_and_errors_when_storage_is_down(site):
+    postgres, s3 = site.postgres(), site.s3()
+    api = site.api(workers=1).ready()
+    for server, check in ((s3, "files"), (postgres, "database")):
+        server.kill()
+        assert not api.http.get("/readyz").json()["checks"][check]
+        assert api.submit(LOGISTIC, linear()).json()["code"] == "unavailable"
+        assert api.http.get("/healthz").is_success
+        server.start().ready()
+        api.ready()
+    assert api.http.get("/v1/datasets").json()["items"] == []
+    assert api.submit(LOGISTIC, linear()).json()["status"] == "succeeded"
