@@ -30,6 +30,9 @@ def usable_rows(table: Table, spec: Spec, limits: Limits) -> tuple[Codes, dict[s
         _check_arm(table, label, arm, dropped)
     for name in spec.covariates:
         column = table.covariates[name]
+        if not (usable & ~column.missing).any():
+            detail = f"Column {quoted(name)} has no values in the usable rows, so it cannot be adjusted for."
+            raise EquipoiseError("empty_column", detail, "covariates")
         if _separates(column, [arm[:GLANCE_ROWS] for arm in arms]) and _separates(column, arms):
             detail = (
                 f"Column {quoted(name)} tells the arms apart perfectly, so no row has anyone to be compared with. "

@@ -41,7 +41,7 @@ class Levels:
     name: str
     values: Codes  # positions in `labels`; -1 where missing
     labels: list[str]
-    respelled: tuple[str, ...] = ()  # labels that the column also spells in another letter case
+    respelled: tuple[str, ...] = ()  # labels that the column also spells in another way
 
     @cached_property
     def missing(self) -> Mask:
@@ -94,11 +94,10 @@ class Source:
 
 
 def find_column(name: str, available: list[str], field: str) -> str:
-    """The column of this name or, failing that, the only one that differs in case or padding alone."""
+    """The column of this name or, failing that, the only one that differs only in case, spaces and underscores."""
     if name in available:
         return name
-    folded = [column.strip().casefold() for column in available]
-    wanted = name.strip().casefold()
+    wanted, *folded = (" ".join(column.replace("_", " ").casefold().split()) for column in (name, *available))
     if folded.count(wanted) == 1:
         return available[folded.index(wanted)]
     nearest = get_close_matches(wanted, folded, n=1, cutoff=0.5)
@@ -141,7 +140,7 @@ def read_numbers(source: Source, advice: str = "") -> Numbers:
 
 
 def read_levels(source: Source, most: int) -> Levels:
-    """Levels in sorted order. Spellings that differ in case or padding alone are one level."""
+    """Levels in sorted order. Spellings that differ only in case, width, spacing or a last full stop are one level."""
     counts = _folded_counts(source)
     distinct = counts["key"].n_unique()
     if distinct > most:
@@ -232,7 +231,8 @@ def _folded_counts(source: Source) -> pl.DataFrame:
     """Each value's rows, and the key that it shares with its other spellings."""
     if source.keys.dtype != pl.String:
         return source.counts.with_columns(key="value")
-    counts = source.counts.with_columns(key=pl.col("value").str.to_lowercase().str.normalize("NFC"))
+    plain = pl.col("value").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    counts = source.counts.with_columns(key=plain.str.replace(r"(\pL)\.$", "$1"))
     # Genotypes (AA, Aa, aa) differ in nothing but case.
     is_genotype = counts["key"].n_unique() == 1 and len(key := counts["key"][0]) == 2 and key[0] == key[1]
     return counts.with_columns(key="value") if is_genotype else counts

@@ -77,7 +77,7 @@ def read_table(frame: Frame, spec: Spec, limits: Limits) -> Table:
     for column in (treatment, outcome, *covariates.values()):
         if isinstance(column, Levels) and column.respelled:
             message = (
-                f"In {quoted(column.name)}, other letter cases of {listed(list(column.respelled))} count as the same."
+                f"In {quoted(column.name)}, other spellings of {listed(list(column.respelled))} count as the same."
             )
             notes.append(Reason(code="levels_merged", message=message))
     return Table(
@@ -106,7 +106,7 @@ def select_columns(frame: Frame, spec: Spec) -> tuple[pl.DataFrame, list[Reason]
     # By position, because polars reads a name such as '*' or '^a$' as a pattern.
     chosen = [pl.nth(index).alias(names[found]) for index, found in enumerate(available) if found in names]
     inexact = [found for found, name in names.items() if found != name]
-    message = f"Matched to the spec without regard to letter case or padding: {listed(inexact)}."
+    message = f"Matched to the spec without regard to letter case, spaces and underscores: {listed(inexact)}."
     return frame.lazy().select(chosen).collect(), [Reason(code="columns_matched", message=message)] * bool(inexact)
 
 

@@ -23,7 +23,8 @@ STATISTICAL = {
     "sas7bdat": re.compile(rb"\x00{12}\xc2\xea\x81\x60"),
     "xport": re.compile(rb"HEADER RECORD\*{7}LIB"),
 }
-JSON = re.compile(rb'\s*(\[\s*[\[{\]]|\{\s*["}])')
+# Also behind a comment or a code fence, so that the refusal speaks of JSON and not of CSV.
+JSON = re.compile(rb'\s*(?:(?://|```|#)[^\n]*\n\s*)?(\[\s*[\[{\]]|\{\s*["}])')
 
 
 def read_file(data: bytes, options: ReadOptions, limits: Limits) -> tuple[pl.DataFrame, Reading]:

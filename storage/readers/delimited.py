@@ -41,10 +41,10 @@ class Head:
 
 
 def read_delimited(data: bytes, reading: Reading) -> pl.DataFrame:
-    if b"\0" in data[:HEAD_BYTES]:
+    if (nul := data.find(b"\0", 0, HEAD_BYTES)) >= 0:
         detail = (
-            "The file is in no format that can be read. If it is UTF-16 text with no byte-order mark, "
-            "set encoding to utf-16-le."
+            f"The file is in no format that can be read: byte {nul + 1:,} is a NUL, which text does not have. "
+            "If it is UTF-16 with no byte-order mark, set encoding to utf-16-le."
         )
         raise EquipoiseError("unreadable_file", detail, "file")
     head = _best_head(data, reading)

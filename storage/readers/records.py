@@ -33,6 +33,8 @@ def read_json(data: bytes, reading: Reading) -> pl.DataFrame:
         data = BARE_CONSTANT.sub(
             lambda match: match[1] or (b"null" if match[0] == b"NaN" else b'"%s"' % match[0]), data
         )
+    # JSON has no raw line ends inside its strings, so any kind can become a newline.
+    data = data.replace(b"\r", b"\n")
     is_lines = data.lstrip()[:1] == b"{" and NEXT_RECORD.search(data)
     try:
         frame = (pl.read_ndjson if is_lines else pl.read_json)(io.BytesIO(data), infer_schema_length=None)

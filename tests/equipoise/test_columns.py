@@ -57,6 +57,7 @@ def effect(columns=None, **spec):
         ({"x1": pl.col("x1") + 100 * pl.col("z")}, {}, "covariate_separates_arms", "'x1'"),
         ({"x3": pl.format("{}-{}", "x3", "z")}, {}, "covariate_separates_arms", "'x3'"),
         ({"x1": pl.when(pl.col("z") == 1).then("x1")}, {}, "covariate_separates_arms", "'x1'"),
+        ({"x1": None}, {}, "empty_column", "'x1' has no values"),
         ({}, {"missing": "error"}, "missing_values", "'x4' has"),
         (with_cell("weight", 8, -1), {"sample_weight": "weight"}, "out_of_range", "row 8 has -1"),
         (with_cell("given", 8, 1.5), {"method": "provided", "score_column": "given"}, "out_of_range", "row 8 has 1.5"),
@@ -95,6 +96,15 @@ def test_refusals_need_no_model(columns, spec, code, words):
         (recoded("x3", {"low": "AA", "mid": "Aa", "high": "aa"}), {}),
         (recoded("x3", {"low": 1, "mid": 5, "high": 2}), {"categorical": ["x3"]}),
         ({"x1": pl.col("x1").cast(pl.String), "x4": pl.col("x4").fill_null(float("nan"))}, {}),
+        (
+            {
+                "x3": pl.when(ROW % 2 == 0)
+                .then(pl.col("x3").replace({"low": "low.", "mid": "\uff4d\uff49\uff44"}))
+                .otherwise("x3")
+            },
+            {},
+        ),
+        ({"x 1": "x1"}, {"covariates": ["X_1", "x2", "x3", "x4"]}),
         ({"site": None, "given": pl.lit("junk")}, {}),
         ({}, {"treatment": "Z ", "covariates": ["X1", "x2", "x3", "x4"]}),
     ],

@@ -83,6 +83,7 @@ SAVED = {
     "JSON in an object": json.dumps({"count": 4, "data": RECORDS}),
     "JSON columns": json.dumps(EXPECTED),
     "JSON Lines": "\n".join(map(json.dumps, RECORDS)),
+    "JSON Lines with CR": "\r".join(map(json.dumps, RECORDS)),
     "Parquet": written(pl.DataFrame(RECORDS).write_parquet),
     "Excel": workbook(notes=[["About this file"]], data=[["A title"], [], *SHEET]),
     "Stata": written(lambda buffer: pd.DataFrame(EXPECTED).to_stata(buffer, write_index=False, version=118)),
