@@ -80,7 +80,7 @@ def _analyse_table(table: Table, spec: Spec, downloads: Downloads, run: Run) -> 
             if spec.bootstrap:
                 error, failures = bootstrap(study, spec, error, estimating)
                 warnings += failures
-            effect = describe_effect(sample, study.outcome, core.means.values, error, spec)
+            effect = describe_effect(sample, study.outcome, core.means, error, spec)
             if table.cluster and error.influence is not None:
                 cluster_errors = totals(table.cluster.values[study.rows].astype(np.intp), error.influence)
         with run.stage("sensitivity", resampled, resampled):

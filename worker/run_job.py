@@ -49,6 +49,8 @@ def run_job(job_id: str, slot: Slot) -> None:
         _after_loss(claim, slot)
         return
     slot.announce(job_id, claim.parent_id is not None)
+    if isinstance(answer, Problem):
+        slot.files.remove("jobs", job_id)
     outcome = answer.code if isinstance(answer, Problem) else "succeeded"
     seconds = round(time.monotonic() - began, 3)
     log.info(

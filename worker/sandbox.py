@@ -73,9 +73,11 @@ class Sandbox:
             time.sleep(wait)
             self._replace()
         if self.warm_bytes is None and self.channel.poll(wait):
-            with suppress(EOFError, OSError):
+            try:
                 self.channel.recv_bytes()
                 self.warm_bytes = self._bytes()
+            except (EOFError, OSError):
+                self.process.wait()
         return self.warm_bytes is not None
 
     def call(self, operation: str, arguments: dict[str, Any], watcher: Watcher = lambda *_: True) -> str:

@@ -8,15 +8,17 @@ from api_schemas.spec import Spec
 from equipoise.arrays import Floats, logit
 from equipoise.data.sample import Sample
 from equipoise.data.study import Outcome
+from equipoise.effects.means import Means
 from equipoise.effects.variance import DIFFERENCE, Uncertainty
 
 
-def describe_effect(sample: Sample, outcome: Outcome, means: Floats, error: Uncertainty, spec: Spec) -> Effect:
+def describe_effect(sample: Sample, outcome: Outcome, found: Means, error: Uncertainty, spec: Spec) -> Effect:
     """The reference distribution is normal, or with clusters t on one less than their number."""
+    means, covariance = found.values, error.covariance + np.outer(found.bias, found.bias)
     critical = -float(stdtrit(error.df, spec.alpha / 2))
 
     def se_of(gradient: Floats) -> float:
-        return float(np.sqrt(max(float(gradient @ error.covariance @ gradient), 0)))
+        return float(np.sqrt(max(float(gradient @ covariance @ gradient), 0)))
 
     def ratio(logs: Floats, slopes: Floats) -> Ratio:
         """By the delta method on the log scale."""

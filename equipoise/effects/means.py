@@ -1,6 +1,6 @@
 """The target population's mean outcome under each arm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Means:
     through_model: Floats | None = None
     inflation: Floats | float = 1.0  # makes up for residuals that the outcome model has seen
     capped: int = 0
+    bias: Floats = field(default_factory=lambda: np.zeros(2))  # of plausible size, from the outcome model
 
 
 def arm_means(sample: Sample, y: Floats, design: Design, fit: OutcomeFit | None, lean_on_model: bool) -> Means:
@@ -41,8 +42,10 @@ def arm_means(sample: Sample, y: Floats, design: Design, fit: OutcomeFit | None,
         capped, weights = int((weights > ceiling).sum()), np.minimum(weights, ceiling)
     residuals = y - own_arm(sample, fit.predictions)
     values = fit.predictions @ target + weights @ residuals
+    loadings = target - weights
+    bias = (loadings * fit.doubt).sum(axis=1)
     return Means(
-        values, target, weights, fit.predictions, residuals, fit.pull_back(target - weights), fit.inflation, capped
+        values, target, weights, fit.predictions, residuals, fit.pull_back(loadings), fit.inflation, capped, bias
     )
 
 

@@ -24,6 +24,8 @@ class OutcomeFit:
     summary: ModelSummary
     # Residuals of rows that the model learnt from are too small by about this factor.
     inflation: Floats | float = 1.0
+    # Arms by rows: a plausible error in the predictions, for the bias that it would bring.
+    doubt: Floats | float = 0.0
 
 
 def fit_linear(sample: Sample, outcome: Outcome) -> OutcomeFit:

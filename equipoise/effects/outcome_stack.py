@@ -36,7 +36,9 @@ def fit_stack(sample: Sample, outcome: Outcome, seed: int, run: Run) -> OutcomeF
         members=[member.model_copy(update={"loss": (member.loss or 0) * scale**2}) for member in stack.members],
         r_squared=explained(sample, y, predictions),
     )
-    return OutcomeFit(predictions, pull_back, summary)
+    # What is still wrong is taken to look like what the blend has put right in the linear model.
+    doubt = stack.error_left * (centre + scale * problem.response_scale(stack.linear_margins) - predictions)
+    return OutcomeFit(predictions, pull_back, summary, doubt=doubt)
 
 
 def _through_fold(problem: Problem, stack: Stack, fold: Fold, loadings: Floats) -> Floats:

@@ -23,6 +23,8 @@ class Stack:
     folds: list[Fold]  # of all repeats
     repeats: int
     margins: Floats  # versions by rows, from models that did not see the row
+    linear_margins: Floats  # the same, of the linear member alone
+    error_left: float  # the error that remains in the blend, as a share of the linear member's
     from_trees: Floats  # the part of `margins` that boosting added
     model_weights: Floats  # of each fold's models; the boosted member's goes to the model that it starts from
     members: list[Member]
@@ -43,7 +45,8 @@ def cross_fit(problem: Problem, sample: Sample, random: np.random.Generator, run
 
     pairs = split_and_fit()
     most = int(np.clip(REPEAT_ROWS // len(sample), 1, MAX_REPEATS)) if may_repeat else 1
-    repeats = min(most, 1 + int(_split_variance(problem, pairs) / SPLIT_NOISE**2)) if most > 1 else 1
+    split_variance, folds = _split_variance(problem, pairs), len(pairs)
+    repeats = min(most, 1 + int(split_variance / SPLIT_NOISE**2))
     for done in range(1, repeats):
         run.progress("cross-fitting", 0.7 * done / repeats)
         pairs += split_and_fit()
@@ -66,8 +69,19 @@ def cross_fit(problem: Problem, sample: Sample, random: np.random.Generator, run
         for name, weight, member in zip((*MODELS, "boosted"), blend, margins, strict=True)
     ]
     model_weights = blend[:-1] + blend[-1] * np.eye(len(MODELS))[best]
+    blended = np.tensordot(blend, margins, 1)
+    # The jackknife turns the folds' disagreement into the variance of the fit, as a share of its loss.
+    fit_variance = split_variance * (folds - 1) ** 2 / folds
+    gain = max(problem.loss(ridges[0]) / (problem.loss(blended) + 1e-100) - 1, 0)
     return Stack(
-        fitted, repeats, np.tensordot(blend, margins, 1), blend[-1] * (boosted - ridges[best]), model_weights, members
+        folds=fitted,
+        repeats=repeats,
+        margins=blended,
+        linear_margins=ridges[0],
+        error_left=fit_variance / (fit_variance + gain + 1e-100),
+        from_trees=blend[-1] * (boosted - ridges[best]),
+        model_weights=model_weights,
+        members=members,
     )
 
 
