@@ -5,7 +5,7 @@ from pydantic import BaseModel, PositiveInt
 
 class Limits(BaseModel):
     max_upload_bytes: PositiveInt = 4 * 2**30
-    max_decompressed_bytes: PositiveInt = 8 * 2**30
+    max_decompressed_bytes: PositiveInt = 4 * 2**30
     max_rows: PositiveInt = 50_000_000
     max_columns: PositiveInt = 5_000
     max_json_depth: PositiveInt = 16

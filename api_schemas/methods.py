@@ -1,8 +1,8 @@
 """The propensity methods and their hyperparameters."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictInt, model_validator
 
 from api_schemas.base import Model, RequestModel
 
@@ -47,6 +47,12 @@ class Boosting(Hyperparameters):
     """The share of rows that each tree sees."""
     l2: Annotated[float, Field(ge=0, le=1e6)] = 5
     """The ridge penalty on leaf values."""
+
+    @model_validator(mode="after")
+    def _fixed_or_tuned(self) -> Self:
+        if self.trees and self.max_trees:
+            raise ValueError("give trees or max_trees, not both")
+        return self
 
 
 class Network(Hyperparameters):

@@ -28,6 +28,7 @@ NEAREST = {"adjustment": "nearest_matching"}
         ({"score_column": "e"}, "score_column"),
         ({"method": "logistic", "tuning": "balance"}, "tuning"),
         ({"method": "gbm", "hyperparameters": {"learning_rate": 7}}, "hyperparameters"),
+        ({"method": "gbm", "hyperparameters": {"trees": 5, "max_trees": 9}}, "hyperparameters"),
         ({"method": "svm", "hyperparameters": {"trees": 100}}, "hyperparameters"),
         ({"covariates": ["x1", "z"]}, "covariates"),
         ({"covariates": ["x1", "y"]}, "covariates"),
