@@ -3,7 +3,7 @@
 from benchmarks.pages import publish, table
 from tests.support.servers import Site
 
-ROWS, DRAWS = 2_000, 1_000
+ROWS, DRAWS = 2_000, 500
 NEAREST = {"adjustment": "nearest_matching"}
 ESTIMATORS = {
     "Stratification": {},
@@ -25,8 +25,8 @@ SETTINGS = {
 }
 # Far slower, so with fewer draws.
 SLOW = {
-    "`auto`": ({"method": "auto"}, 200),
-    "Weighting, 50 bootstrap draws": ({"adjustment": "weighting", "bootstrap": 50}, 200),
+    "`auto`": ({"method": "auto"}, 100),
+    "Weighting, 50 bootstrap draws": ({"adjustment": "weighting", "bootstrap": 50}, 100),
 }
 
 
