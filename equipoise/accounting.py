@@ -62,9 +62,11 @@ def _population_change(study: Study, design: Design, estimand: str) -> Populatio
     share = 1 - kept.sum() / named.sum() * complete / (complete + incomplete)
     if share < 1e-12:
         return None
-    causes = [f"{incomplete:,} rows with missing values"] * bool(incomplete)
+    causes = [f"missing values: {incomplete:,}"] * bool(incomplete)
     causes += [
-        f"{lost:,} rows as '{why}'" for why, rows in design.left_out.items() if (lost := np.count_nonzero(named * rows))
+        f"{why.replace('_', ' ')}: {lost:,}"
+        for why, rows in design.left_out.items()
+        if (lost := np.count_nonzero(named * rows))
     ]
     before, after = (weights / weights.sum() @ sample.covariates.values for weights in (named, kept))
     terms = sample.covariates.terms

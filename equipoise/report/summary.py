@@ -30,7 +30,8 @@ def text_summary(result: Result) -> str:
         f"  {shortened(term(row.name, row.level), 40):<42}{fixed(row.smd_before):>8}{fixed(row.smd_after):>8}"
         for row in worst
     ]
-    lines.append(f"Bias in the score reduced by {fixed(result.percent_bias_reduction, 1)}%")
+    if result.percent_bias_reduction is not None:
+        lines.append(f"Bias in the score reduced by {fixed(result.percent_bias_reduction, 1)}%")
     for subgroups in result.subgroups:
         lines += [
             "",

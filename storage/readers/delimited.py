@@ -130,7 +130,8 @@ def _parse(data: bytes, start: int, names: list[str], as_text: list[str], readin
         raise unreadable("delimited text", failure)
     row = ragged[-1]
     detail = (
-        f"Row {row.number:,} has {row.actual_columns} fields where the header has {len(names)}: {quoted(row.text)}. "
+        f"Row {row.number:,} does not have the header's {len(names)} fields, but {row.actual_columns}: "
+        f"{quoted(row.text)}. "
         "The file may be cut off, have a note below the table, or have a separator or a quote inside a value."
     )
     raise EquipoiseError("ragged_row", detail, "file")
