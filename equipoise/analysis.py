@@ -125,8 +125,9 @@ def _analyse_table(table: Table, spec: Spec, downloads: Downloads, run: Run) -> 
 def _sensitivity(core: Core, y: Floats, effect: Effect, view: LinearView | None, spec: Spec) -> Sensitivity:
     sample, design = core.study.sample, core.design
     rosenbaum = None
-    # The bounds take the sets to be independent.
-    if isinstance(design.structure, MatchedSets) and design.sets is not None and sample.cluster is None:
+    # The bounds take the sets to be independent, and their rows to count alike.
+    simple = sample.cluster is None and not sample.is_weighted
+    if isinstance(design.structure, MatchedSets) and design.sets is not None and simple:
         adjusted = y - core.outcome_fit.predictions.mean(axis=0) if core.outcome_fit else y
         rosenbaum = rosenbaum_bounds(sample, design.sets, design.target, adjusted, spec.alpha)
     return Sensitivity(

@@ -1,6 +1,5 @@
 """From scores to a design. A new adjustment is one file and one line in ADJUSTMENTS."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,15 +8,16 @@ from api_schemas.errors import EquipoiseError
 from api_schemas.spec import Adjustment, Spec
 from equipoise.adjustments import entropy_balancing, full_matching, nearest_matching, stratification, weighting
 from equipoise.adjustments.design import Design, cells_of
+from equipoise.adjustments.survey import Adjuster, weighted_afterwards
 from equipoise.adjustments.trimming import trim_bounds
 from equipoise.arrays import Mask
 from equipoise.data.sample import Sample
 from equipoise.scores import Scores
 
-ADJUSTMENTS: dict[Adjustment, Callable[[Sample, Scores, Spec], Design]] = {
+ADJUSTMENTS: dict[Adjustment, Adjuster] = {
     "stratification": stratification.stratify,
-    "full_matching": full_matching.match_fully,
-    "nearest_matching": nearest_matching.match_nearest,
+    "full_matching": weighted_afterwards(full_matching.match_fully),
+    "nearest_matching": weighted_afterwards(nearest_matching.match_nearest),
     "weighting": weighting.weight,
     "entropy_balancing": entropy_balancing.balance_means,
 }

@@ -19,7 +19,6 @@ from equipoise.scores import Scores
 
 
 def match_nearest(sample: Sample, scores: Scores, spec: Spec) -> Design:
-    """A match takes its weight from the row that it stands in for, survey weight included."""
     width = spec.caliper * float(logit(scores.values).std(ddof=1)) if spec.caliper else np.inf
     treated, control = (
         by_group_and_score(np.arange(arm.start, arm.stop), scores.values, sample.exact) for arm in sample.arms
@@ -46,9 +45,9 @@ def _with_replacement(sample: Sample, scores: Floats, searches: list[Search], ra
         offset += len(found.pool)
     rows, pool_rows, start, stop = (np.concatenate(part) for part in zip(*parts, strict=True))
     target = np.zeros(len(sample))
-    target[rows] = sample.weight[rows]
+    target[rows] = 1
     weights = target.copy()
-    weights[pool_rows] += spread_over_windows(target[rows] / (stop - start), start, stop, len(pool_rows))
+    weights[pool_rows] += spread_over_windows(1 / (stop - start), start, stop, len(pool_rows))
     structure = Neighbours(rows, pool_rows, start, stop, distance)
     return Design(weights, target, structure, left_out={"unmatched": weights == 0})
 
@@ -64,8 +63,8 @@ def _without_replacement(sample: Sample, scores: Floats, found: Search, spec: Sp
     target, weights = np.zeros((2, len(sample)))
     if len(matches):
         sets[matches] = sets[owners] = renumber(chooser[chooser >= 0])
-        target[owners] = weights[owners] = sample.weight[owners]
-        weights[matches] = target[owners] / np.bincount(owners)[owners]
+        target[owners] = weights[owners] = 1
+        weights[matches] = 1 / np.bincount(owners)[owners]
     distance = float(np.abs(scores[matches] - scores[owners]).sum())
     return Design(weights, target, MatchedSets(distance), sets, {"unmatched": sets < 0})
 

@@ -136,6 +136,13 @@ def _strata(evidence: Evidence) -> Iterator[Finding]:
                 "each arm, which adjusts for little. Try adjustment 'weighting', or an outcome_model."
             )
             yield "caution", "few_strata", message
+    smaller_arm = min(evidence.accounts.treated.n, evidence.accounts.control.n)
+    if evidence.study.sample.is_weighted and 8 * (layout.strata_used or 0) > smaller_arm:
+        message = (
+            "The strata hold too few rows of one arm for survey weights to act within them. "
+            "Try fewer strata, or adjustment 'weighting'."
+        )
+        yield "caution", "small_weighted_strata", message
 
 
 def _levels(evidence: Evidence) -> Iterator[Finding]:

@@ -22,8 +22,8 @@ from equipoise.scores import Likelihood, Scores
 LOCAL_ROWS = 2
 
 
-def matching_covariance(sample: Sample, scores: Floats, matches: Neighbours, means: Means) -> tuple[Floats, Floats]:
-    """Abadie and Imbens (2006), theorem 7, and each matched row's imputed outcomes less their means.
+def matching_covariance(sample: Sample, scores: Floats, matches: Neighbours, means: Means) -> Floats:
+    """Abadie and Imbens (2006), theorem 7.
 
     The spread of the imputed outcomes counts each row's noise once for each use. A row used K times
     adds K^2 times its noise, so the rest is added from a local estimate of that noise.
@@ -44,11 +44,11 @@ def matching_covariance(sample: Sample, scores: Floats, matches: Neighbours, mea
     noise *= means.inflation**2
     weights = means.weights if means.through_model is None else means.weights + means.through_model
     spread = imputed * means.target
-    return spread @ spread.T + (weights * noise) @ weights.T - np.diag(own @ (counted * noise)), imputed
+    return spread @ spread.T + (weights * noise) @ weights.T - np.diag(own @ (counted * noise))
 
 
 def fitted_score_correction(
-    sample: Sample, scores: Scores, likelihood: Likelihood, means: Means, imputed: Floats, estimand: str
+    sample: Sample, scores: Scores, likelihood: Likelihood, means: Means, estimand: str
 ) -> Floats:
     """Abadie and Imbens (2016), theorems 1 and 2: -c'Vc + d'Vd, for each arm's mean.
 
@@ -67,11 +67,9 @@ def fitted_score_correction(
             _local_windows(scores.values, other, arm),
         )
         pool = own_windows[0]
-        level = imputed[index].copy()
-        if estimand != "ate":
-            # Rows outside the target have no match, so their neighbours stand in.
-            ordered, low, high = other_windows
-            level[ordered] = window_sums(means.residuals[pool], low, high) / (high - low)
+        # Each row's outcome under this arm: its own, or its neighbours'.
+        level, (ordered, low, high) = means.residuals.copy(), other_windows
+        level[ordered] = window_sums(means.residuals[pool], low, high) / (high - low)
         moved = cross(likelihood.x, scale * slope * level)
         balancing = scale * sign * density / chance
         d.append(moved + _covariance_sum(likelihood.x, means.residuals, pool, other_windows, scale * slope))

@@ -29,7 +29,7 @@ class Uncertainty:
 
 def uncertainty(sample: Sample, scores: Scores, design: Design, means: Means, estimand: str) -> Uncertainty:
     structure = design.structure
-    if isinstance(structure, Neighbours):
+    if isinstance(structure, Neighbours) and not sample.is_weighted:
         return _with_replacement(sample, scores, design, structure, means, estimand)
     plain = means.through_model is None and not sample.is_weighted and sample.cluster is None
     if isinstance(structure, Strata) and plain:
@@ -129,11 +129,11 @@ def _two_way(influence: Floats, sets: Codes, clusters: Codes) -> Floats:
 def _with_replacement(
     sample: Sample, scores: Scores, design: Design, matches: Neighbours, means: Means, estimand: str
 ) -> Uncertainty:
-    covariance, imputed = matching_covariance(sample, scores.values, matches, means)
+    covariance = matching_covariance(sample, scores.values, matches, means)
     # The correction is derived for a plain analysis of the whole population. An outcome model needs none.
     whole = len(matches.rows) == np.count_nonzero(sample.target(estimand))
-    if scores.likelihood and means.through_model is None and whole and not (sample.is_weighted or sample.exact.any()):
-        corrected = covariance + fitted_score_correction(sample, scores, scores.likelihood(), means, imputed, estimand)
+    if scores.likelihood and means.through_model is None and whole and not sample.exact.any():
+        corrected = covariance + fitted_score_correction(sample, scores, scores.likelihood(), means, estimand)
         if _is_positive(corrected):
             return Uncertainty(corrected, "abadie_imbens_fitted_score")
     return Uncertainty(covariance, "abadie_imbens")

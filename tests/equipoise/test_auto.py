@@ -101,3 +101,9 @@ def test_stepwise_swaps_a_decoy_for_the_true_columns():
     a, b, noise, junk = random.standard_normal((4, 500))
     columns = np.array([np.ones(500), a + b + 0.5 * junk, a, b, random.standard_normal(500), a + b + 0.3 * noise])
     assert stepwise(columns @ columns.T, np.full(5, 10.0), 1, 2, 500, 5).tolist() == [True, False, True, True, False]
+
+
+@pytest.mark.parametrize(("strata", "flagged"), [(5, False), (60, True)])
+def test_strata_too_small_for_survey_weights_are_flagged(strata, flagged):
+    result = estimate(linear(600, survey=True), **QUESTION, method="logistic", strata=strata, sample_weight="weight")
+    assert ("small_weighted_strata" in codes(result)) == flagged

@@ -8,6 +8,7 @@ from scipy import stats
 
 from api_schemas.simulation import SimulationSpec
 from equipoise import EquipoiseError, estimate
+from equipoise.adjustments import ADJUSTMENTS
 from equipoise.run import SERIAL
 from equipoise.simulation.plan import plan
 from equipoise.simulation.study import run_part, summarise
@@ -148,3 +149,14 @@ def test_a_linear_model_that_would_interpolate_is_refused():
     frame = linear(60).with_columns(z=1 * (pl.int_range(60) < 6))
     with pytest.raises(EquipoiseError, match="too small for a linear model"):
         estimate(frame, **LOGISTIC, outcome_model="linear")
+
+
+@pytest.mark.parametrize("estimand", ["ate", "att"])
+@pytest.mark.parametrize("adjustment", ADJUSTMENTS)
+def test_survey_weights_undo_sampling_on_the_outcome_and_the_treatment(adjustment, estimand):
+    everyone = linear(400_000).with_columns(y=pl.col("y") + pl.col("z") * pl.col("x2"))
+    truth = 1 + (everyone if estimand == "ate" else everyone.filter(z=1))["x2"].mean()
+    chance = everyone.select(0.04 * (1 + 2 * (pl.col("y") > 1.5)) * (1 + pl.col("z"))).to_series().to_numpy()
+    frame = everyone.with_columns(weight=1 / chance).filter(np.random.default_rng(1).random(400_000) < chance)
+    effect = estimate(frame, **LOGISTIC, adjustment=adjustment, estimand=estimand, sample_weight="weight").effect
+    assert abs(effect.estimate - truth) < 3 * effect.se < 0.15
