@@ -2,10 +2,10 @@
 
 import contextlib
 import json
-import resource
 import sys
 import time
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,5 +60,6 @@ if __name__ == "__main__":
         with contextlib.redirect_stdout(sys.stderr):
             answer = works[request["work"]](pd.read_csv(request["file"]))
         answer["seconds"] = time.perf_counter() - start
-        answer["megabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        # Not ru_maxrss, which starts from the size of the process that started this one.
+        answer["megabytes"] = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
         print(json.dumps(answer), flush=True)
