@@ -42,7 +42,7 @@ def test_the_readme(run, tmp_path):
     shown = json.loads(blocks("README.md", "json")[0])
     assert job["status"] == shown["status"]
     for name, value in shown["result"]["effect"].items():
-        assert job["result"]["effect"][name] == pytest.approx(value, rel=0.01)
+        assert job["result"]["effect"][name] == (value if name == "estimand" else pytest.approx(value, rel=0.01))
     assert job["result"]["verdict"] == shown["result"]["verdict"]
     assert "<svg" in (tmp_path / "report.html").read_text()
 

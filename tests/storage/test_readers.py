@@ -85,7 +85,7 @@ SAVED = {
     "JSON Lines": "\n".join(map(json.dumps, RECORDS)),
     "JSON Lines with CR": "\r".join(map(json.dumps, RECORDS)),
     "Parquet": written(pl.DataFrame(RECORDS).write_parquet),
-    "Excel": workbook(notes=[["About this file"]], data=[["A title"], [], *SHEET]),
+    "Excel": workbook(notes=[["About this file"]], data=[["A title", None, None, None], [None] * 4, *SHEET]),
     "Stata": written(lambda buffer: pd.DataFrame(EXPECTED).to_stata(buffer, write_index=False, version=118)),
 }
 
