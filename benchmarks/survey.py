@@ -61,7 +61,7 @@ def survey(api: Api, frame: pl.DataFrame, folder: Path) -> dict[str, str]:
         "outcome": "y",
         "covariates": [name for name in frame.columns if name not in "zy"],
     }
-    path, found = folder / "data", {}
+    path, found = folder / "upload", {}
     writers = {
         "CSV": frame.write_csv,
         "gzipped CSV": lambda to: to.write_bytes(gzip.compress(frame.write_csv().encode(), 1)),
