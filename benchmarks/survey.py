@@ -38,7 +38,7 @@ def shapes() -> dict[str, pl.DataFrame]:
         return invented(counts, rows).data(0)[0]
 
     levels = {
-        f"c{number}": pl.Series(random.integers(size, size=10_000)).cast(str) + "x"
+        f"c{number}": "level " + pl.Series(random.integers(size, size=10_000)).cast(str)
         for number, size in enumerate((100, 50, 20, 10, 5, 5))
     }
     return {
