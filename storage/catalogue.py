@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import ColumnElement, Engine, Row, Table, delete, func, insert, or_, select, update
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, OperationalError
 
-from api_schemas.errors import EquipoiseError
+from api_schemas.errors import EquipoiseError, is_disk_full
 from api_schemas.job import UNFINISHED, Kind
 from storage.database import new_id
 from storage.files import Files
@@ -85,6 +85,11 @@ class Catalogue:
             if earlier is None:
                 raise not_found(datasets, str(job and job.dataset_id)) from None
             return earlier
+        except OperationalError as error:
+            # After any other failure the row may have been committed, so the sweeper decides.
+            if dataset and is_disk_full(error):
+                self.files.remove("datasets", dataset.id)
+            raise
         return job.id if job else dataset.id if dataset else ""
 
     def earlier(self, table: Table, owner: str, retry: Retry) -> str | None:

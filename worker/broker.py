@@ -35,11 +35,10 @@ def celery_app(broker_url: str) -> Celery:
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        # A child reports for work only once its sandbox is warm, which takes a compilation the first time.
-        worker_proc_alive_timeout=300,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options=TIMEOUTS | {"queue_order_strategy": "priority"},
+        # Acknowledgements stay in the worker. One that failed to reach Redis would hold its slot for good.
+        broker_transport_options=TIMEOUTS | {"queue_order_strategy": "priority", "ack_emulation": False},
     )
     return app
 

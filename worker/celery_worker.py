@@ -1,10 +1,10 @@
-"""Cluster mode, the working side. Each of Celery's child processes has one slot."""
+"""Cluster mode, the working side. Celery's threads only watch over sandboxes, which do the work."""
 
-import multiprocessing
 import os
 import socket
-import threading
-import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Timer
 from typing import Any
 
 from celery import signals
@@ -15,54 +15,70 @@ from storage.files import Files
 from storage.queue import Queue
 from storage.settings import Settings
 from worker.broker import QUEUES, TASK, announcer, celery_app
+from worker.dispatch import Loop
 from worker.logs import configure_logs, log
 from worker.run_job import Slot, run_job
-from worker.sandbox import Sandbox
+from worker.sandbox import TICK_SECONDS, Sandbox
+
+
+class Slots:
+    """One for each of Celery's threads."""
+
+    def __init__(self, settings: Settings, broker_url: str) -> None:
+        queue, files, announce = Queue(open_database(settings), settings), Files(settings), announcer(broker_url)
+        self.drain_seconds = settings.drain_seconds
+        self.all = [Slot(queue, files, Sandbox("worker.compute", settings), announce) for _ in range(settings.workers)]
+        self.idle: SimpleQueue[Slot] = SimpleQueue()
+        self.tending = Loop("slots", self._replace_dead, 1)
+        for slot in self.all:
+            self._release(slot)
+
+    def run(self, job_id: str) -> None:
+        slot = self.idle.get()
+        try:
+            if not self.tending.stopping.is_set():
+                run_job(job_id, slot)
+        except SQLAlchemyError as error:
+            # The row still says queued or running, so the job comes back by itself.
+            log.warning("database_unavailable", job_id=job_id, exception=type(error).__name__)
+        finally:
+            self._release(slot)
+
+    def drain(self, **_: Any) -> None:
+        """Let running jobs finish for a while, and hand back those that do not."""
+        self.tending.stop()
+        for slot in self.all:
+            deadline = Timer(self.drain_seconds, slot.abandon.set)
+            deadline.daemon = True
+            deadline.start()
+
+    def _release(self, slot: Slot) -> None:
+        """Only once it is warm. Until then its thread takes no message, which another worker may."""
+        try:
+            while not self.tending.stopping.is_set() and not slot.sandbox.is_warm(TICK_SECONDS):
+                pass
+        finally:
+            self.idle.put(slot)
+
+    def _replace_dead(self) -> None:
+        with suppress(Empty):
+            for _ in range(self.idle.qsize()):
+                self._release(self.idle.get_nowait())
 
 
 def work(settings: Settings, broker_url: str) -> None:
     configure_logs()
-    app = celery_app(broker_url)
-    slots: list[Slot] = []
-    # When running jobs are handed back. Shared with the children, as only the parent hears SIGTERM.
-    deadline = multiprocessing.RawValue("d", float("inf"))
-
-    def watch(slot: Slot, parent: int) -> None:
-        while os.getppid() == parent:
-            if time.time() > deadline.value:
-                slot.abandon.set()
-            time.sleep(0.2)
-        # A killed worker's children must not live on, unseen.
-        os._exit(1)
-
-    def open_slot(**_: Any) -> None:
-        slot = Slot(
-            Queue(open_database(settings), settings),
-            Files(settings),
-            Sandbox("worker.compute", settings),
-            announcer(broker_url),
-        )
-        threading.Thread(target=watch, args=(slot, os.getppid()), daemon=True).start()
-        while not slot.sandbox.is_warm(1):
-            pass
-        slots.append(slot)
-        log.info("slot_ready")
-
-    def begin_draining(**_: Any) -> None:
-        deadline.value = time.time() + settings.drain_seconds
+    app, slots = celery_app(broker_url), Slots(settings, broker_url)
 
     def task(job_id: str) -> None:
-        try:
-            run_job(job_id, slots[0])
-        except SQLAlchemyError as error:
-            # The row still says queued or running, so the job comes back by itself.
-            log.warning("database_unavailable", job_id=job_id, exception=type(error).__name__)
+        slots.run(job_id)
 
     app.task(name=TASK)(task)
-    signals.worker_process_init.connect(open_slot, weak=False)
-    signals.worker_shutting_down.connect(begin_draining, weak=False)
+    signals.worker_ready.connect(lambda **_: log.info("worker_ready"), weak=False)
+    signals.worker_shutting_down.connect(slots.drain, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
     options = [
+        "--pool=threads",
         f"--concurrency={settings.workers}",
         f"--queues={','.join(QUEUES.values())}",
         f"--hostname={os.getpid()}@{socket.gethostname()}",

@@ -7,7 +7,7 @@ from threading import Event
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from api_schemas.errors import EquipoiseError, Problem
+from api_schemas.errors import EquipoiseError, Problem, disk_full, is_disk_full
 from storage.files import Files
 from storage.queue import Claim, Queue
 from worker.logs import log
@@ -45,9 +45,11 @@ def run_job(job_id: str, slot: Slot) -> None:
         log.info("job_interrupted", job_id=job_id, attempt=claim.attempt, died=interruption.died)
         _after_loss(claim, slot)
         return
-    if not slot.queue.finish(claim, answer):
+    recorded = _record(claim, answer, slot)
+    if recorded is None:
         _after_loss(claim, slot)
         return
+    answer = recorded
     slot.announce(job_id, claim.parent_id is not None)
     if isinstance(answer, Problem):
         slot.files.remove("jobs", job_id)
@@ -61,6 +63,21 @@ def run_job(job_id: str, slot: Slot) -> None:
         outcome=outcome,
         seconds=seconds,
     )
+
+
+def _record(claim: Claim, answer: str | Problem, slot: Slot) -> str | Problem | None:
+    """What the job ended with, or None if it is no longer this attempt's. Finished work waits out a short outage."""
+    deadline = time.monotonic() + slot.queue.settings.lease_seconds
+    while True:
+        try:
+            return answer if slot.queue.finish(claim, answer) else None
+        except SQLAlchemyError as error:
+            if time.monotonic() > deadline or slot.abandon.wait(RENEW_SECONDS):
+                raise
+            if is_disk_full(error):
+                # Frees the room that even a failure's few bytes need.
+                slot.files.remove("jobs", claim.id)
+                answer = disk_full().problem
 
 
 def _lease_keeper(claim: Claim, slot: Slot) -> Callable[[str, float], bool]:

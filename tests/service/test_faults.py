@@ -1,14 +1,15 @@
 """Processes die, servers freeze, and memory, time and disk run out."""
 
-import resource
+import shutil
 import signal
+import subprocess
+from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.support.chaos import is_alive, run_chaos
 from tests.support.data import QUESTION, linear
-from tests.support.servers import eventually
+from tests.support.servers import as_csv, eventually, program
 
 LOGISTIC = QUESTION | {"method": "logistic"}
 ENDLESS = QUESTION | {"bootstrap": 10_000}
@@ -48,17 +49,41 @@ def test_a_job_that_runs_out_of_something_or_keeps_dying_harms_no_other(site):
 
 
 def test_a_full_disk_is_a_clear_error_and_leaves_no_part_of_a_data_set(site):
-    """A limit on file size makes writes fail as a full disk does, without needing a file system of its own."""
-    api = site.api(workers=1).ready()
+    """On a small file system that only the server sees."""
+    (site.folder / "data").mkdir()
+    mounting = [program("unshare"), "-Urm", "sh", "-c", 'mount -t tmpfs -o size=12m none data && exec "$@"', "sh"]
+    if subprocess.run([*mounting, "true"], cwd=site.folder).returncode:
+        pytest.skip("This user may not make a namespace")
+    api = site.api(wrapper=mounting, workers=1).ready()
+    data = Path(f"/proc/{api.process.pid}/root{site.folder}/data")
     kept = api.upload(linear())
-    for processes in (api.sandboxes("service.assistant"), api.family()[:1]):
-        for process in processes:
-            process.rlimit(psutil.RLIMIT_FSIZE, (500_000, resource.RLIM_INFINITY))
-        answer = api.submit(LOGISTIC, linear(20_000))
+
+    def leave_free(size):
+        (data / "ballast").write_bytes(b"")
+        (data / "ballast").write_bytes(bytes(shutil.disk_usage(data).free - size))
+
+    # No room for the body; room for it but not for the table; room for both but not for the row.
+    large, small = as_csv(linear(20_000)), as_csv(linear(100))
+    for free, file in ((len(large) // 2, large), (len(large) + 100_000, large), (36_000, small)):
+        leave_free(free)
+        answer = api.submit(LOGISTIC, file)
         assert (answer.status_code, answer.json()["code"]) == (507, "storage_full")
         assert [dataset["id"] for dataset in api.http.get("/v1/datasets").json()["items"]] == [kept]
-        assert [path.name for path in (site.folder / "data/files/datasets").iterdir()] == [kept]
-        assert not list((site.folder / "data/spool").iterdir())
+        assert [path.name for path in (data / "files/datasets").iterdir()] == [kept]
+        assert not list((data / "spool").iterdir())
+
+    leave_free(4_000_000)
+    job_id = running(api, LOGISTIC | {"bootstrap": 700})
+    leave_free(0)
+    eventually(lambda: "operation_failed" in api.log.read_text().partition(job_id)[2])
+    leave_free(100_000)
+    assert api.job(job_id, wait=60)["error"]["code"] == "storage_full"
+
+    leave_free(4_000_000)
+    unwanted = api.upload(large)
+    leave_free(0)
+    assert api.http.delete(f"/v1/datasets/{unwanted}").status_code == 204
+    assert api.result(LOGISTIC | {"dataset_id": kept})["effect"]
 
 
 @pytest.mark.parametrize("cluster", [False, True], ids=["embedded", "cluster"])
@@ -95,6 +120,25 @@ def test_with_a_frozen_broker_jobs_are_accepted_and_run_later(site):
     )
     redis.signal(signal.SIGCONT)
     assert [api.job(answer.json()["id"], wait=90)["status"] for answer in answers] == ["succeeded"] * 3
+
+
+def test_a_worker_carries_on_after_a_job_ends_during_an_outage(site):
+    servers = site.redis(), site.postgres()
+    api, worker = site.api(), site.worker()
+    api.ready(), worker.ready()
+    job_id = running(api, LOGISTIC | {"bootstrap": 700})
+    for server in servers:
+        server.kill()
+    eventually(lambda: list((site.folder / "data/files/jobs").glob("*/1/rows.parquet")))
+    servers[1].start().ready()
+    assert api.job(job_id, wait=60)["status"] == "succeeded"
+    eventually(lambda: f'"job_id": "{job_id}", "part": null, "attempt": 1' in worker.log.read_text(), 10)
+    servers[0].start().ready()
+    assert api.submit(LOGISTIC, linear(), wait=60).json()["status"] == "succeeded"
+
+    (idle,) = worker.sandboxes()
+    idle.kill()
+    eventually(lambda: set(worker.sandboxes()) - {idle}, 10)
 
 
 def test_readiness_and_errors_when_storage_is_down(site):

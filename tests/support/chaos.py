@@ -44,7 +44,7 @@ def run_chaos(cluster, jobs, rounds, **settings):
             process.ready()
         frame = linear()
         calm = [figures(api.submit(spec, frame, route).json()) for route, spec in SPECS]
-        victims = ["sandbox", *servers, *(["worker", "worker's child"] if cluster else [])] * rounds
+        victims = ["sandbox", *servers, *(["worker"] if cluster else [])] * rounds
         random.Random(0).shuffle(victims)
         accepted, began = [], time.monotonic()
 
@@ -68,13 +68,13 @@ def run_chaos(cluster, jobs, rounds, **settings):
             host = workers[turn % 2] if cluster else api
             if victim == "sandbox":
                 eventually(host.sandboxes)[0].kill()
-            elif victim == "worker's child":
-                eventually(host.sandboxes)[0].parent().kill()
             else:
                 process = host if victim == "worker" else servers[victim]
                 # Only the top process of Equipoise's own: the rest must notice, and go.
                 family = process.kill(whole_family=victim == "PostgreSQL")
                 eventually(lambda family=family: not any(map(is_alive, family)), 30)
+                # Long enough for running jobs to end while it is away.
+                time.sleep(1)
                 process.start().ready()
             batch.result()
 
@@ -84,12 +84,20 @@ def run_chaos(cluster, jobs, rounds, **settings):
         assert [figures(job) for job in ended] == [calm[number % len(SPECS)] for number in range(jobs)]
         assert _count_jobs(api) == jobs + len(SPECS)
         assert [api.job(job_id) for job_id in accepted] == ended
+        for worker in workers:
+            _require_work(worker, api, frame)
         spans = [
             datetime.fromisoformat(job["finished_at"]) - datetime.fromisoformat(job["started_at"])
             for job in ended
             if job["kind"] == "analysis"
         ]
         return Outcome(Counter(victims), seconds, max(spans).total_seconds())
+
+
+def _require_work(worker, api, frame):
+    """A worker that had gone deaf would be hidden by the other's work."""
+    before = worker.log.read_text().count("job_finished")
+    eventually(lambda: api.result(SPECS[0][1], frame) and worker.log.read_text().count("job_finished") > before, 30)
 
 
 def is_alive(process):

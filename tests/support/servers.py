@@ -149,17 +149,16 @@ class Site(ExitStack):
         self.callback(process.kill)
         return process.start()
 
-    def api(self, key=None, **settings):
+    def api(self, key=None, wrapper=(), **settings):
         port = free_port()
-        return self.run(
-            Api([EQUIPOISE, "serve", "--port", port], self.log(), port, key, env=self._with(settings), cwd=self.folder)
-        )
+        command = [*wrapper, EQUIPOISE, "serve", "--port", port]
+        return self.run(Api(command, self.log(), port, key, env=self._with(settings), cwd=self.folder))
 
     def worker(self, command=(EQUIPOISE, "worker"), **settings):
         log = self.log()
         environment = self._with({"workers": 1} | settings)
         return self.run(
-            Process(command, log, lambda: "slot_ready" in log.read_text(), env=environment, cwd=self.folder)
+            Process(command, log, lambda: "worker_ready" in log.read_text(), env=environment, cwd=self.folder)
         )
 
     def redis(self, options=("--save", ""), password=None):
