@@ -74,8 +74,8 @@ def _population_change(study: Study, design: Design, estimand: str) -> Populatio
         Shift(
             name=terms[column].name,
             level=terms[column].level,
-            mean_before=before[column] * terms[column].scale + terms[column].centre,
-            mean_after=after[column] * terms[column].scale + terms[column].centre,
+            mean_before=terms[column].original(before[column]),
+            mean_after=terms[column].original(after[column]),
             smd=after[column] - before[column],
         )
         for column in np.argsort(-np.abs(after - before))[:5]
@@ -98,9 +98,9 @@ def row_table(study: Study, scores: Scores, design: Design) -> pl.DataFrame:
     if design.sets is not None:
         group[study.rows] = design.sets + 1
     reasons = exclusions(study, design)
-    why = np.zeros(count, np.uint32)
-    for number, rows in enumerate(reasons.values(), 1):
-        why[rows] = number
+    why = pl.repeat(None, count, dtype=pl.Enum(list(reasons)), eager=True)
+    for reason, rows in reasons.items():
+        why = why.scatter(np.flatnonzero(rows), reason)
     return pl.DataFrame(
         {
             "row": np.arange(1, count + 1, dtype=np.int32),
@@ -108,7 +108,7 @@ def row_table(study: Study, scores: Scores, design: Design) -> pl.DataFrame:
             "score": pl.Series(score, nan_to_null=True),
             "set": pl.Series(group).replace(0, None),
             "weight": weight,
-            "excluded": pl.Series([None, *reasons], dtype=pl.Enum(list(reasons))).gather(why),
+            "excluded": why,
         }
     )
 

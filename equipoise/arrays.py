@@ -44,6 +44,21 @@ def expit(log_odds: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-np.maximum(log_odds, -700))))
 
 
+def ascending_order(values: Floats) -> Codes:
+    """A stable argsort.
+
+    NumPy sorts whole numbers several times faster than it ranks floats, so each value's last bits give way to
+    its position. That all but orders values of at least 0, and leaves the exact sort little to do.
+    """
+    low_bits = 2 ** len(values).bit_length() - 1
+    packed = (values + 0.0).view(np.intp)
+    packed &= ~low_bits
+    packed |= np.arange(len(values))
+    packed.sort()
+    packed &= low_bits
+    return packed[np.argsort(values[packed], kind="stable")]
+
+
 def renumber(codes: Codes) -> Codes:
     """The same groups in the same order, numbered from 0 with no gaps."""
     return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])

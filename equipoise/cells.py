@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equipoise.arrays import Codes, Floats, divide, totals
+from equipoise.arrays import Codes, Floats, divide
 from equipoise.compiled import compiled
 
 
@@ -24,11 +24,23 @@ class Cells:
 
 
 def make_cells(index: Codes, weights: Floats) -> Cells:
-    count = 2 * (index.max() // 2 + 1)
-    inside = np.where(index < 0, count, index)
-    shares = divide(weights, totals(inside, weights, count)[inside])
-    sizes = divide(np.ones(count), totals(inside, shares**2, count)[:count])
-    return Cells(index, shares, np.bincount(inside, minlength=count)[:count].reshape(-1, 2), sizes.reshape(-1, 2))
+    shares, rows, squares = _shares(index, np.ascontiguousarray(weights), 2 * (index.max() // 2 + 1))
+    return Cells(index, shares, rows.reshape(-1, 2), divide(np.ones(len(rows)), squares).reshape(-1, 2))
+
+
+@compiled
+def _shares(index: Codes, weights: Floats, count: int) -> tuple[Floats, Codes, Floats]:
+    """Each row's share, and each cell's rows and sum of squared shares."""
+    sums, rows, squares, shares = np.zeros(count), np.zeros(count, np.intp), np.zeros(count), np.zeros(len(index))
+    for row, cell in enumerate(index):
+        if cell >= 0:
+            sums[cell] += weights[row]
+            rows[cell] += 1
+    for row, cell in enumerate(index):
+        if cell >= 0 and sums[cell]:
+            shares[row] = weights[row] / sums[cell]
+            squares[cell] += shares[row] ** 2
+    return shares, rows, squares
 
 
 @compiled

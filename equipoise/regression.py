@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -45,17 +46,26 @@ def cross(x: Floats, values: Floats) -> Floats:
     return np.concatenate([[values.sum()], values @ x])
 
 
-def gram(x: Floats, weights: Floats) -> Floats:
+def gram(x: Floats, weights: Floats, run: Run = SERIAL) -> Floats:
     """[1 x]' diag(weights) [1 x], for weights of at least 0."""
-    product = np.zeros((x.shape[1] + 1,) * 2)
-    for rows in row_blocks(*x.shape):
-        root = np.sqrt(weights[rows])
-        scaled = np.empty((len(product), len(root)))
-        scaled[0] = root
-        np.multiply(x[rows].T, root, out=scaled[1:])
-        # Unlike @, np.dot lets other threads run even when its result is small.
-        product += np.dot(scaled, scaled.T)
-    return product
+
+    def over_part(part: slice) -> Floats:
+        product = np.zeros((x.shape[1] + 1,) * 2)
+        for rows in row_blocks(*x[part].shape):
+            root = np.sqrt(weights[part][rows])
+            scaled = np.empty((len(product), len(root)))
+            scaled[0] = root
+            np.multiply(x[part][rows].T, root, out=scaled[1:])
+            # Unlike @, np.dot lets other threads run even when its result is small.
+            product += np.dot(scaled, scaled.T)
+        return product
+
+    return reduce(np.add, run.map(over_part, _parts(x), x.size))
+
+
+def _parts(x: Floats) -> list[slice]:
+    """For threads. Each part's cross-products are kept until all are summed, so they must be small beside it."""
+    return row_blocks(len(x), x.shape[1], least=16 * x.shape[1]) or [slice(0)]
 
 
 def solve(matrix: Floats, right: Floats) -> Floats:
@@ -96,7 +106,7 @@ def minimise(
         )
 
     def evaluate(at: Floats) -> tuple[float, Floats, Floats]:
-        parts = run.map(lambda rows: over_block(rows, at), blocks, x.size)
+        parts = run.map(lambda rows: over_block(rows, at), _parts(x), x.size)
         loss, gradient, hessian = (sum(part) for part in zip(*parts, strict=True))
         return (
             float(loss + ridge @ at**2 / 2 - np.sum(reward * at)),
@@ -104,8 +114,6 @@ def minimise(
             hessian + np.diag(ridge),
         )
 
-    # A block's Hessian is kept until all are summed, so it must be small beside the block.
-    blocks = row_blocks(len(x), x.shape[1], least=16 * x.shape[1])
     coefficients = np.zeros(len(ridge)) if start is None else start
     loss, gradient, hessian = evaluate(coefficients)
     enough = tolerance * weights.sum()

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, partial
+from typing import Any, ParamSpec, TypeVar
 
 import scipy.linalg  # noqa: F401 - loads its BLAS, so that the controller below finds it
 from threadpoolctl import ThreadpoolController
@@ -16,6 +16,7 @@ from api_schemas.limits import Limits
 
 T = TypeVar("T")
 R = TypeVar("R")
+P = ParamSpec("P")
 Progress = Callable[[str, float], None]
 
 # Below this many cells, array work is too brief to gain from threads.
@@ -41,6 +42,15 @@ class Run:
             return list(pool.map(work, items))
 
     @contextmanager
+    def beside(self, cells: int) -> Iterator["Beside"]:
+        """A place to start work that needs one thread, so that it goes on beside the caller's."""
+        if self.threads == 1 or cells < THREADED_CELLS:
+            yield Beside(None)
+            return
+        with ThreadPoolExecutor(self.threads - 1) as pool:
+            yield Beside(pool)
+
+    @contextmanager
     def stage(self, name: str, start: float, end: float) -> Iterator["Run"]:
         """Time a stage, and give it a run whose progress from 0 to 1 covers `start` to `end` of this one."""
         began = time.perf_counter()
@@ -53,6 +63,17 @@ class Run:
     def quietly(self) -> "Run":
         """For one of many repeats of an analysis."""
         return replace(self, progress=_ignore, seconds={})
+
+
+@dataclass(frozen=True)
+class Beside:
+    pool: ThreadPoolExecutor | None
+
+    def start(self, work: Callable[P, R], *arguments: P.args, **options: P.kwargs) -> Callable[[], R]:
+        """Call the answer once, for the work's result."""
+        if self.pool is None:
+            return partial(work, *arguments, **options)
+        return self.pool.submit(work, *arguments, **options).result
 
 
 SERIAL = Run(threads=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from api_schemas.model_summary import ModelSummary
 from api_schemas.result import Reason
-from equipoise.arrays import Codes, Floats
+from equipoise.arrays import Codes, Floats, ascending_order
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,15 @@ class Scores:
 
     @cached_property
     def order(self) -> Codes:
-        """Ascending. Sorted once, for the adjustment and the diagnostics alike."""
-        return np.argsort(self.values)
+        """Ascending, with ties in the sample's random order. Sorted once, for all who need it."""
+        return ascending_order(self.values)
+
+    @cached_property
+    def ascending(self) -> Floats:
+        return self.values[self.order]
+
+    def order_within(self, groups: Codes) -> Codes:
+        return self.order[np.argsort(groups[self.order], kind="stable")] if groups.any() else self.order
 
     def take(self, rows: Codes) -> "Scores":
         return self if len(rows) == len(self.values) else Scores(self.values[rows])

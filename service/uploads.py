@@ -1,5 +1,6 @@
 """Streaming a request's body to a file, which is hashed on the way and never held in memory."""
 
+import asyncio
 import hashlib
 import json
 import tempfile
@@ -20,6 +21,7 @@ from api_schemas.dataset import ReadOptions
 from api_schemas.errors import EquipoiseError, invalid_request, quoted, too_large
 
 MAX_FIELD_BYTES, MAX_FIELDS = 2**21, 120
+BATCH_BYTES, BATCH_PIECES = 2**20, 256
 SLOW_BYTES = 2**22
 STALE_SECONDS = 3600
 
@@ -31,13 +33,31 @@ class Upload:
         self.path, self.is_form, self.has_file = file.name, is_form, not is_form
         self.fields: dict[str, list[bytearray]] = defaultdict(list)
         self.digest, self._file = hashlib.sha256(), file
-        self._size, self._field_bytes, self._start = 0, 0, b""
+        self._size, self._handed_on, self._field_bytes, self._start = 0, 0, 0, b""
+        self._batch: list[bytes | memoryview] = []
+        self._storing: asyncio.Future[None] | None = None
 
     def write(self, data: bytes | memoryview) -> None:
         self._start += bytes(data[: max(4 - self._size, 0)])
         self._size += len(data)
-        self.digest.update(data)
-        self._file.write(data)
+        self._batch.append(data)
+
+    async def store(self, least: int) -> None:
+        """Hash and write what has come, if it is so many bytes. A thread does it while more arrives."""
+        if self._size - self._handed_on >= least or len(self._batch) > BATCH_PIECES:
+            await self.stored()
+            batch, self._batch, self._handed_on = self._batch, [], self._size
+            self._storing = asyncio.get_running_loop().run_in_executor(None, self._append, batch)
+
+    async def stored(self) -> None:
+        if self._storing:
+            await self._storing
+
+    def _append(self, batch: list[bytes | memoryview]) -> None:
+        for data in batch:
+            self.digest.update(data)
+            self._file.write(data)
+        self._file.flush()
 
     @property
     def is_slow(self) -> bool:
@@ -118,11 +138,14 @@ async def receive(request: Request, folder: Path, max_bytes: int) -> AsyncIterat
                 if (received := received + len(chunk)) > max_bytes:
                     raise too_large("bytes", max_bytes)
                 (parser or upload).write(chunk)
+                await upload.store(BATCH_BYTES)
             if parser and parser.state.name != "END":
                 raise FormParserError("it ends before its closing boundary")
+            await upload.store(0)
         except FormParserError as error:
             raise EquipoiseError("invalid_form", f"The multipart form cannot be read: {error}.", status=400) from None
-        file.flush()
+        finally:
+            await upload.stored()
         yield upload
 
 

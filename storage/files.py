@@ -39,7 +39,8 @@ class Files:
 
     def write(self, key: str, frame: "pl.DataFrame") -> None:
         """Durable on return. A file counts only once a row names it; the sweeper removes any that none does."""
-        options: dict[str, Any] = {"compression": "uncompressed", "statistics": False}
+        # One row group reads back as whole columns, which NumPy takes without a copy.
+        options: dict[str, Any] = {"compression": "uncompressed", "statistics": False, "row_group_size": len(frame)}
         if self.folder is None:
             with obstore.open_writer(self.store, key) as writer:
                 frame.write_parquet(writer, **options)  # type: ignore[arg-type]

@@ -24,7 +24,7 @@ TICK_SECONDS = 0.1
 # A child that has grown by this much is replaced, which gives the memory back.
 MAX_IDLE_GROWTH = 2**30
 # Large buffers then cost a fraction of the page faults.
-HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "POLARS_THP": "1"}
 # From a stage and a fraction to whether the work should go on.
 Watcher = Callable[[str, float], bool]
 

@@ -16,9 +16,7 @@ from equipoise.scores import Scores
 
 
 def match_fully(sample: Sample, scores: Scores, spec: Spec) -> Design:
-    order = scores.order
-    if spec.exact:
-        order = order[np.argsort(sample.exact[order], kind="stable")]
+    order = scores.order_within(sample.exact)
     sets = np.empty(len(sample), np.intp)
     sets[order], distance = optimal_sets(scores.values[order], sample.treated[order], sample.exact[order])
     return from_sets(sets, sample, spec.estimand, MatchedSets(distance))

@@ -6,7 +6,6 @@ from api_schemas.spec import Spec
 from equipoise.adjustments.design import Design, MatchedSets, Neighbours
 from equipoise.adjustments.neighbours import (
     Search,
-    by_group_and_score,
     nearest_windows,
     search,
     spread_over_windows,
@@ -20,9 +19,7 @@ from equipoise.scores import Scores
 
 def match_nearest(sample: Sample, scores: Scores, spec: Spec) -> Design:
     width = spec.caliper * float(logit(scores.values).std(ddof=1)) if spec.caliper else np.inf
-    treated, control = (
-        by_group_and_score(np.arange(arm.start, arm.stop), scores.values, sample.exact) for arm in sample.arms
-    )
+    treated, control = sample.split(scores.order_within(sample.exact))
     directions = {"att": [(treated, control)], "atc": [(control, treated)]}.get(
         spec.estimand, [(treated, control), (control, treated)]
     )

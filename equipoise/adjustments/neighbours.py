@@ -20,16 +20,10 @@ class Search:
     high: Codes
 
 
-def by_group_and_score(rows: Codes, scores: Floats, groups: Codes) -> Codes:
-    """Stable, so that ties stay in the sample's random order."""
-    return rows[np.lexsort((scores[rows], groups[rows]))]
-
-
 def search(rows: Codes, pool: Codes, scores: Floats, groups: Codes, width: float = np.inf) -> Search:
     """`width` is the furthest that a neighbour may be, on the logit scale."""
-    places = _places(
-        groups[rows], scores[rows], logit(scores[rows]), groups[pool], scores[pool], logit(scores[pool]), width
-    )
+    own, others = scores[rows], scores[pool]
+    places = _places(groups[rows], own, logit(own), groups[pool], others, logit(others), width)
     return Search(rows, pool, places[0], places[1], places[2])
 
 

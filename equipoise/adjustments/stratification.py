@@ -14,7 +14,7 @@ MIN_CELL_ROWS = 2
 def stratify(sample: Sample, scores: Scores, spec: Spec) -> Design:
     count = spec.strata if isinstance(spec.strata, int) else max(5, round(len(sample) ** (1 / 3)))
     target = sample.target(spec.estimand)[scores.order]
-    ascending = scores.values[scores.order]
+    ascending = scores.ascending
     cuts = cut_points(ascending[target > 0], target[target > 0], count)
     bands = np.empty(len(sample), np.intp)
     bands[scores.order] = np.searchsorted(cuts, ascending, side="right")

@@ -154,8 +154,12 @@ def read_levels(source: Source, most: int) -> Levels:
     )
     labels = [label_of(value) for value in counts.filter(pl.col("code").is_first_distinct())["value"]]
     respelled = counts.filter(pl.col("code").is_duplicated())["code"].unique().sort()
-    codes = source.keys.replace_strict(counts["value"], counts["code"], default=-1, return_dtype=pl.Int64)
-    return Levels(source.name, codes.to_numpy(), labels, tuple(labels[code] for code in respelled))
+    if source.keys.dtype == pl.String:
+        places = source.keys.cast(pl.Enum(counts["value"])).to_physical()
+    else:
+        places = counts["value"].search_sorted(source.keys).set(source.keys.is_null(), None)
+    codes = np.append(counts["code"].cast(pl.Int64), -1)[places.cast(pl.Int64).fill_null(-1).to_numpy()]
+    return Levels(source.name, codes, labels, tuple(labels[code] for code in respelled))
 
 
 def read_covariate(source: Source, categorical: bool, max_levels: int) -> Column:

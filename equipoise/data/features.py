@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from equipoise.run import Run
 MISSING = "(missing)"
 # A column of which less than this share of the variance is its own adds nothing to a model.
 ALIASED = 1e-11
+Values = TypeVar("Values", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,15 @@ class Term:
     def label(self) -> str:
         return self.name if self.level is None else f"{self.name} = {self.level}"
 
+    def original(self, standardised: Values) -> Values:
+        """In the units in which the column was given."""
+        return standardised * self.scale + self.centre
+
+    def original_with_zeros(self, standardised: Floats) -> Floats:
+        """The same, where rounding must not turn a zero into a signal."""
+        values = self.original(standardised)
+        return np.where(np.abs(values) < 1e-13 * self.scale, 0, values)
+
 
 @dataclass(frozen=True)
 class Features:
@@ -43,11 +54,6 @@ class Features:
 
     def take(self, rows: Codes) -> "Features":
         return replace(self, values=self.values.T.take(rows, axis=1).T)
-
-    def original(self, column: int) -> Floats:
-        """A column in the units in which it was given."""
-        term = self.terms[column]
-        return self.values[:, column] * term.scale + term.centre
 
 
 def expand(columns: list[Column], rows: Codes, run: Run) -> Features:
@@ -83,20 +89,20 @@ def with_products(features: Features, products: list[list[str]]) -> Features:
     matrix = np.empty((len(terms) + len(factors), len(features.values)))
     matrix[: len(terms)] = features.values.T
     for columns in sorted(factors):
-        parts = [_exact_zeros(features, column) for column in columns]
+        parts = [features.terms[column].original_with_zeros(features.values[:, column]) for column in columns]
         name = " * ".join(features.terms[column].label for column in columns)
         if term := _standardise(np.prod(parts, axis=0), matrix[len(terms)], name, None, reference=False):
             terms.append(term)
     return Features(matrix[: len(terms)].T, terms)
 
 
-def independent(features: Features, order: list[int]) -> list[int]:
+def independent(features: Features, order: list[int], run: Run) -> list[int]:
     """Those of the columns in `order` that earlier ones do not explain, by a Cholesky factorisation.
 
     With about as many columns as rows any column is explained by chance, so then only copies go.
     """
     rows = len(features.values)
-    moments = gram(features.values, np.full(rows, 1 / rows))[1:, 1:][np.ix_(order, order)]
+    moments = gram(features.values, np.broadcast_to(1 / rows, rows), run)[1:, 1:][np.ix_(order, order)]
     if len(order) >= rows - 1:
         copies = np.tril(1 - moments**2 < ALIASED, -1).any(axis=1)
         return [order[position] for position in np.flatnonzero(~copies)]
@@ -133,14 +139,14 @@ def _parts(column: Column) -> Iterator[tuple[str | None, Floats | Mask, bool]]:
 
 def _standardise(values: Floats | Mask, out: Floats, name: str, level: str | None, reference: bool) -> Term | None:
     lowest, highest = float(values.min()), float(values.max())
-    if highest - lowest <= 1e-14 * abs(highest):
+    if highest - lowest <= 1e-14 * abs(highest) + 1e-300:
         return None
     binary = values.dtype == bool or has_two_values_at_most(values)
     centre = float(values.mean())
     np.subtract(values, centre, out=out)
-    out /= highest - lowest  # first, so that squares neither overflow nor vanish
+    out *= 1 / (highest - lowest)  # first, so that squares neither overflow nor vanish
     spread = float(np.sqrt(np.dot(out, out) / len(out)))
-    out /= spread
+    out *= 1 / spread
     return Term(name, level, binary, centre, spread * (highest - lowest), reference)
 
 
@@ -148,9 +154,3 @@ def _columns_of(features: Features, name: str) -> list[int]:
     """A number's own column, or the levels of a category other than its reference."""
     columns = [index for index, term in enumerate(features.terms) if term.name == name and not term.reference]
     return [index for index in columns if features.terms[index].level is None] or columns
-
-
-def _exact_zeros(features: Features, column: int) -> Floats:
-    """A column in its own units, where rounding must not turn a zero into a signal."""
-    values = features.original(column)
-    return np.where(np.abs(values) < 1e-13 * features.terms[column].scale, 0, values)

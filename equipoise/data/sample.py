@@ -44,6 +44,11 @@ class Sample:
             return self.weight * (self.treated if estimand == "att" else ~self.treated)
         return self.weight
 
+    def split(self, rows: Codes) -> tuple[Codes, Codes]:
+        """The treated among these rows and the controls, each in the order given."""
+        treated = rows < self.arms[0].stop
+        return rows.compress(treated), rows.compress(~treated)
+
     def difference(self, values: Floats, weights: Floats) -> float:
         """The treated's weighted mean less the controls'."""
         treated, control = (mean(values[arm], weights[arm]) for arm in self.arms)

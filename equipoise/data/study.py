@@ -39,7 +39,7 @@ def prepare(table: Table, spec: Spec, run: Run) -> Study:
     names = sorted(spec.covariates)
     rows = _shuffled(table, names, usable, spec.seed)
     covariates = expand([table.covariates[name] for name in names], rows, run)
-    columns = _model_columns(covariates, table)
+    columns = _model_columns(covariates, table, run)
     informative = {covariates.terms[column].name for column in columns}
     if not informative:
         detail = "Every covariate has one value in all usable rows, so there is nothing to adjust for."
@@ -54,17 +54,17 @@ def prepare(table: Table, spec: Spec, run: Run) -> Study:
         names = [name for name in names if name not in redundant]
         rows = _shuffled(table, names, usable, spec.seed)
         covariates = expand([table.covariates[name] for name in names], rows, run)
-        columns = _model_columns(covariates, table)
+        columns = _model_columns(covariates, table, run)
 
     main_effects = covariates.select(columns)
     predictors = main_effects
     if spec.terms:
         extended = with_products(covariates, spec.terms)
         products = list(range(len(covariates.terms), len(extended.terms)))
-        predictors = extended.select(independent(extended, columns + products))
+        predictors = extended.select(independent(extended, columns + products, run))
     exact = [column.values[rows].astype(np.intp) for column in table.exact]
     sample = Sample(
-        treated=table.treatment.values[rows] == 1,
+        treated=(table.treatment.values == 1)[rows],
         weight=_mean_one(table.weight.values[rows]) if table.weight else np.ones(len(rows)),
         covariates=covariates,
         predictors=predictors,
@@ -80,18 +80,19 @@ def _outcome(table: Table, spec: Spec, rows: Codes, predictors: Features, run: R
         return None
     if spec.outcome_covariates:
         features = expand([table.covariates[name] for name in sorted(spec.outcome_covariates)], rows, run)
-        predictors = features.select(_model_columns(features, table))
+        predictors = features.select(_model_columns(features, table, run))
         if not predictors.terms:
             raise EquipoiseError("no_covariates", "Every outcome covariate is constant.", "outcome_covariates")
     event = table.outcome.labels[1] if isinstance(table.outcome, Levels) else None
     return Outcome(np.asarray(table.outcome.values[rows], dtype=np.float64), event, predictors)
 
 
-def _model_columns(features: Features, table: Table) -> list[int]:
+def _model_columns(features: Features, table: Table, run: Run) -> list[int]:
     """Of collinear columns the data's last goes, as a derived one usually stands after its sources."""
     position = {name: index for index, name in enumerate(table.covariates)}
     candidates = [column for column, term in enumerate(features.terms) if not term.reference]
-    return sorted(independent(features, sorted(candidates, key=lambda column: position[features.terms[column].name])))
+    candidates.sort(key=lambda column: position[features.terms[column].name])
+    return sorted(independent(features, candidates, run))
 
 
 def _shuffled(table: Table, names: list[str], usable: Codes, seed: int) -> Codes:
@@ -113,9 +114,10 @@ def _shuffled(table: Table, names: list[str], usable: Codes, seed: int) -> Codes
         }
     )
     order = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
-    rows = usable[order[np.random.default_rng(seed).permutation(len(order))]]
-    treated = table.treatment.values[rows] == 1
-    return np.concatenate([rows[treated], rows[~treated]])
+    order = np.random.default_rng(seed).permutation(order.astype(np.intp))
+    rows = order if whole else usable[order]
+    treated = (table.treatment.values == 1)[rows]
+    return np.concatenate([rows.compress(treated), rows.compress(~treated)])
 
 
 def _has_few_values(column: Column) -> bool:

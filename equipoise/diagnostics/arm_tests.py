@@ -41,9 +41,7 @@ def _tests(terms: list[Term], means: Floats, spreads: Floats, sizes: Floats) -> 
         pooled_df = sizes.sum(axis=2) - 2
         pooled_variance = (spreads * sizes).sum(axis=2) / pooled_df
         pooled = np.where(binary, np.nan, _ratio(difference, pooled_variance * (1 / sizes).sum(axis=2)))
-    scales, centres = np.array([[term.scale, term.centre] for term in terms]).T[:, :, None]
-    original = means * scales + centres
-    original[np.abs(original) < 1e-13 * scales] = 0
+    original = np.stack([term.original_with_zeros(means[:, column]) for column, term in enumerate(terms)], axis=1)
     labels = pl.DataFrame(
         {
             "name": [term.name for term in terms],

@@ -99,5 +99,5 @@ def _in_spec_order(table: pl.DataFrame, spec: Spec, group: str | None = None) ->
 
 
 def _distribution(term: Term, histogram: Histogram) -> Distribution:
-    edges = [edge * term.scale + term.centre for edge in histogram.edges]
+    edges = [term.original(edge) for edge in histogram.edges]
     return Distribution(name=term.name, **histogram.model_dump(exclude={"edges"}), edges=edges)

@@ -7,7 +7,8 @@ from api_schemas.errors import EquipoiseError
 from api_schemas.spec import Spec
 from equipoise.adjustments.design import Design, ScoreWeights
 from equipoise.adjustments.trimming import common_support, crump_bounds
-from equipoise.arrays import Codes, Floats, Mask, logit, mean
+from equipoise.arrays import Codes, Floats, Mask, expit, logit, mean
+from equipoise.compiled import compiled
 from equipoise.data.sample import Sample
 from equipoise.diagnostics.distributions import ArmShares
 from equipoise.scores import Scores
@@ -27,10 +28,9 @@ def incomparable(sample: Sample, scores: Floats) -> Mask:
     """
     treated, control = (scores[arm] for arm in sample.arms)
     lowest_treated, highest_control = _past_strays(treated), -_past_strays(-control)
-    relative = logit(scores) - logit(np.array([mean(sample.response, sample.weight)]))
-    lacks_treated = (scores < lowest_treated) & (relative < -np.log(ODDS_FACTOR))
-    lacks_control = (scores > highest_control) & (relative > np.log(ODDS_FACTOR))
-    return np.asarray(np.where(sample.treated, lacks_control, lacks_treated))
+    overall = logit(np.array([mean(sample.response, sample.weight)]))
+    low, high = expit(overall + np.log([1 / ODDS_FACTOR, ODDS_FACTOR]))
+    return np.concatenate([treated > max(highest_control, high), control < min(lowest_treated, low)])
 
 
 def _past_strays(scores: Floats) -> float:
@@ -82,11 +82,18 @@ def describe_overlap(
 
 def area_under_curve(sample: Sample, scores: Scores) -> float:
     """The chance that a treated row outscores a control, with ties counting half."""
-    ascending, weight, treated = (
-        scores.values[scores.order],
-        sample.weight[scores.order],
-        sample.treated[scores.order],
-    )
-    starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
-    positive, negative = np.add.reduceat(weight * treated, starts), np.add.reduceat(weight * ~treated, starts)
-    return float(positive @ (np.cumsum(negative) - negative / 2) / (positive.sum() * negative.sum()))
+    weight = sample.weight[scores.order]
+    return _won_share(scores.ascending, weight, scores.order < sample.arms[0].stop)
+
+
+@compiled
+def _won_share(ascending: Floats, weight: Floats, treated: Mask) -> float:
+    won = all_treated = below = tied_treated = tied_control = 0.0
+    for row, score in enumerate(ascending):
+        tied_treated += weight[row] * treated[row]
+        tied_control += weight[row] * (1 - treated[row])
+        if row + 1 == len(ascending) or ascending[row + 1] != score:
+            won += tied_treated * (below + tied_control / 2)
+            all_treated, below = all_treated + tied_treated, below + tied_control
+            tied_treated = tied_control = 0.0
+    return won / (all_treated * below)

@@ -4,7 +4,6 @@ import numpy as np
 
 from equipoise.adjustments.design import Neighbours
 from equipoise.adjustments.neighbours import (
-    by_group_and_score,
     nearest_windows,
     search,
     spread_over_windows,
@@ -22,7 +21,7 @@ from equipoise.scores import Likelihood, Scores
 LOCAL_ROWS = 2
 
 
-def matching_covariance(sample: Sample, scores: Floats, matches: Neighbours, means: Means) -> Floats:
+def matching_covariance(sample: Sample, scores: Scores, matches: Neighbours, means: Means) -> Floats:
     """Abadie and Imbens (2006), theorem 7.
 
     The spread of the imputed outcomes counts each row's noise once for each use. A row used K times
@@ -37,8 +36,8 @@ def matching_covariance(sample: Sample, scores: Floats, matches: Neighbours, mea
     counted[pool] += spread_over_windows((means.target[rows] / (stop - start)) ** 2, start, stop, len(pool))
 
     noise = np.empty(len(sample))
-    for arm in sample.arms:
-        ordered, low, high = _local_windows(scores, arm, arm)
+    for ordered in sample.split(scores.order):
+        low, high = _local_windows(scores, ordered, ordered)
         size, values = high - low, residuals[ordered]
         noise[ordered] = (window_sums(values**2, low, high) - window_sums(values, low, high) ** 2 / size) / (size - 1)
     noise *= means.inflation**2
@@ -58,43 +57,34 @@ def fitted_score_correction(
     """
     density, slope = tilt(scores.values, estimand)
     scale = likelihood.density / density.sum()
-    c, d = [], []
-    for index, (arm, sign) in enumerate(zip(sample.arms, (1, -1), strict=True)):
-        other = sample.arms[1 - index]
+    c, d, arms = [], [], sample.split(scores.order)
+    for own, other, sign in ((*arms, 1), (*arms[::-1], -1)):
         chance = np.maximum(scores.values if sign == 1 else 1 - scores.values, 1e-12)
-        own_windows, other_windows = (
-            _local_windows(scores.values, arm, arm),
-            _local_windows(scores.values, other, arm),
-        )
-        pool = own_windows[0]
+        moving, balancing = scale * slope, scale * sign * density / chance
+        y, (low, high) = means.residuals[own], _local_windows(scores, other, own)
         # Each row's outcome under this arm: its own, or its neighbours'.
-        level, (ordered, low, high) = means.residuals.copy(), other_windows
-        level[ordered] = window_sums(means.residuals[pool], low, high) / (high - low)
-        moved = cross(likelihood.x, scale * slope * level)
-        balancing = scale * sign * density / chance
-        d.append(moved + _covariance_sum(likelihood.x, means.residuals, pool, other_windows, scale * slope))
-        c.append(
-            moved
-            + _covariance_sum(likelihood.x, means.residuals, pool, other_windows, balancing)
-            + _covariance_sum(likelihood.x, means.residuals, pool, own_windows, balancing - scale * slope)
-        )
+        level = means.residuals.copy()
+        level[other] = window_sums(y, low, high) / (high - low)
+        for_c, for_d = moving * level, moving * level
+        for_d[own] += _covariance_loadings(y, low, high, moving[other])
+        with_own = _covariance_loadings(y, *_local_windows(scores, own, own), (balancing - moving)[own])
+        for_c[own] += _covariance_loadings(y, low, high, balancing[other]) + with_own
+        c.append(cross(likelihood.x, for_c))
+        d.append(cross(likelihood.x, for_d))
     gain, loss = (np.array(part) @ solve(likelihood.information, np.array(part).T) for part in (c, d))
     return np.asarray(loss - gain)
 
 
-def _local_windows(scores: Floats, rows: slice, pool: slice) -> tuple[Codes, Codes, Codes]:
-    """The rows in the order of their scores, and each one's nearest in the pool, itself included."""
-    groups = np.zeros(len(scores), np.intp)
-    ordered, ordered_pool = (by_group_and_score(np.arange(arm.start, arm.stop), scores, groups) for arm in (rows, pool))
-    return ordered, *nearest_windows(search(ordered, ordered_pool, scores, groups), scores, LOCAL_ROWS)
+def _local_windows(scores: Scores, rows: Codes, pool: Codes) -> tuple[Codes, Codes]:
+    """Each row's nearest in the pool, itself included. Both are in the order of their scores."""
+    one_group = np.broadcast_to(0, len(scores.values))
+    return nearest_windows(search(rows, pool, scores.values, one_group), scores.values, LOCAL_ROWS)
 
 
-def _covariance_sum(x: Floats, y: Floats, pool: Codes, windows: tuple[Codes, Codes, Codes], factors: Floats) -> Floats:
-    """The sum over rows of factor times the covariance of x and y in the row's window."""
-    rows, low, high = windows
-    amounts = factors[rows] / (high - low - 1)
-    local_means = window_sums(y[pool], low, high) / (high - low)
-    loadings = np.zeros(len(y))
-    loadings[pool] = y[pool] * spread_over_windows(amounts, low, high, len(pool))
-    loadings[pool] -= spread_over_windows(amounts * local_means, low, high, len(pool))
-    return cross(x, loadings)
+def _covariance_loadings(y: Floats, low: Codes, high: Codes, factors: Floats) -> Floats:
+    """x . loadings is the sum over windows of factor times the covariance of x and y in the window."""
+    amounts = factors / (high - low - 1)
+    local_means = window_sums(y, low, high) / (high - low)
+    return y * spread_over_windows(amounts, low, high, len(y)) - spread_over_windows(
+        amounts * local_means, low, high, len(y)
+    )

@@ -129,7 +129,7 @@ def _two_way(influence: Floats, sets: Codes, clusters: Codes) -> Floats:
 def _with_replacement(
     sample: Sample, scores: Scores, design: Design, matches: Neighbours, means: Means, estimand: str
 ) -> Uncertainty:
-    covariance = matching_covariance(sample, scores.values, matches, means)
+    covariance = matching_covariance(sample, scores, matches, means)
     # The correction is derived for a plain analysis of the whole population. An outcome model needs none.
     whole = len(matches.rows) == np.count_nonzero(sample.target(estimand))
     if scores.likelihood and means.through_model is None and whole and not sample.exact.any():

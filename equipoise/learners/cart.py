@@ -63,4 +63,4 @@ def _rules(tree: GrownTree, leaves: Codes, shares: Floats, terms: list[Term]) ->
 def _condition(term: Term, above: bool, cut: float) -> str:
     if term.level is not None:
         return f"{term.name} {'=' if above else '!='} {term.level}"
-    return f"{term.name} {'>' if above else '<='} {cut * term.scale + term.centre:.6g}"
+    return f"{term.name} {'>' if above else '<='} {term.original(cut):.6g}"

@@ -45,7 +45,7 @@ def cross_fit(problem: Problem, sample: Sample, random: np.random.Generator, run
 
     pairs = split_and_fit()
     most = int(np.clip(REPEAT_ROWS // len(sample), 1, MAX_REPEATS)) if may_repeat else 1
-    split_variance, folds = _split_variance(problem, pairs), len(pairs)
+    split_variance, folds = _split_variance(problem, pairs) if may_repeat else 0, len(pairs)
     repeats = min(most, 1 + int(split_variance / SPLIT_NOISE**2))
     for done in range(1, repeats):
         run.progress("cross-fitting", 0.7 * done / repeats)
