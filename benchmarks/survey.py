@@ -1,14 +1,20 @@
-"""Every feature's time on data of four shapes, to find what is slow: python -m benchmarks.survey"""
+"""Every feature's time on data of four shapes, to find what is slow: python -m benchmarks.survey
+
+With any of the words uploads, jobs and local, only those are timed, and the docs are left as they are.
+"""
 
 import gzip
 import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pyreadstat
 
@@ -17,7 +23,9 @@ from benchmarks.pages import publish, table
 from benchmarks.speed import settle
 from equipoise import estimate
 from tests.support.servers import EQUIPOISE, Api, Site
+from worker.compute import warm_up
 
+Timings = Iterator[tuple[str, Callable[[], object]]]
 LOGISTIC = {"method": "logistic"}
 ANALYSES = {
     **{
@@ -28,6 +36,21 @@ ANALYSES = {
         f"`{name}`": LOGISTIC | {"adjustment": name}
         for name in ("full_matching", "nearest_matching", "weighting", "entropy_balancing")
     },
+    "`logistic`, linear outcome model": LOGISTIC | {"outcome_model": "linear"},
+    "`logistic`, 20 bootstrap draws": LOGISTIC | {"bootstrap": 20},
+}
+# What each output needs of its job.
+OUTPUTS = {
+    **dict.fromkeys(
+        (
+            *("rows", "rows?format=parquet", "strata", "balance", "stratum_tests", "coefficients"),
+            *(f"plots/{name}.svg" for name in ("love", "overlap", "strata", "distribution")),
+            "report",
+        ),
+        "`logistic`",
+    ),
+    "pairs": "`nearest_matching`",
+    "plots/tuning.svg": "`cart`",
 }
 
 
@@ -55,49 +78,83 @@ def seconds(work: Callable[[], object]) -> str:
     return f"{time.perf_counter() - began:.2f}"
 
 
-def survey(api: Api, frame: pl.DataFrame, folder: Path) -> dict[str, str]:
-    question: dict[str, Any] = {
-        "treatment": "z",
-        "outcome": "y",
-        "covariates": [name for name in frame.columns if name not in "zy"],
-    }
-    path, found = folder / "upload", {}
+def write_workbook(frame: pl.DataFrame, path: Path) -> None:
+    workbook = openpyxl.Workbook(write_only=True)
+    sheet = workbook.create_sheet()
+    for row in (frame.columns, *frame.iter_rows()):
+        sheet.append(row)
+    workbook.save(path)
+
+
+def uploads(api: Api, frame: pl.DataFrame, path: Path) -> Timings:
     writers = {
         "CSV": frame.write_csv,
+        "CSV with decimal commas": partial(frame.write_csv, separator=";", decimal_comma=True),
         "gzipped CSV": lambda to: to.write_bytes(gzip.compress(frame.write_csv().encode(), 1)),
         "Parquet": frame.write_parquet,
         "JSON": frame.write_json,
+        "JSON Lines": frame.write_ndjson,
+        "Excel": partial(write_workbook, frame),
         "Stata": partial(pyreadstat.write_dta, frame.to_pandas()),
+        "SPSS": partial(pyreadstat.write_sav, frame.to_pandas()),
+        "SAS transport": partial(pyreadstat.write_xport, frame.to_pandas()),
     }
     for name, write in writers.items():
         write(path)
-        found[f"Upload {name}"] = seconds(lambda: api.upload(path.read_bytes()))
-    stored = question | {"dataset_id": api.upload(frame)}
-    for name, options in ANALYSES.items():
-        found[f"Job, {name}"] = seconds(partial(api.result, stored | options))
-    job_id = api.submit(stored | LOGISTIC).json()["id"]
-    for output in ("rows", "plots/love.svg", "report"):
-        found[f"GET `{output}`"] = seconds(partial(api.http.get, f"/v1/jobs/{job_id}/{output}"))
+        yield f"Upload {name}", partial(api.upload, path.read_bytes())
+
+
+def jobs(api: Api, question: dict[str, Any]) -> Timings:
+    ids = {}
+
+    def run(name: str) -> None:
+        job = api.submit(question | ANALYSES[name], wait=800).json()
+        assert job["status"] == "succeeded", job
+        ids[name] = job["id"]
+
+    def get(output: str) -> None:
+        api.http.get(f"/v1/jobs/{ids[OUTPUTS[output]]}/{output}").raise_for_status()
+
+    yield from ((f"Job, {name}", partial(run, name)) for name in ANALYSES)
+    three = {"analyses": [LOGISTIC, {"method": "probit"}, ANALYSES["`weighting`"]]}
+    yield "Comparison of three regressions", partial(api.result, question | three, route="comparisons")
+    yield from ((f"GET `{output}`", partial(get, output)) for output in OUTPUTS)
+
+
+def without_a_server(frame: pl.DataFrame, question: dict[str, Any], path: Path) -> Timings:
     frame.write_csv(path)
-    command = [
-        EQUIPOISE,
-        "estimate",
-        path,
-        "--treatment=z",
-        "--outcome=y",
-        f"--covariates={','.join(question['covariates'])}",
-        "--method=logistic",
-    ]
-    found["Command line, `logistic`"] = seconds(partial(subprocess.run, command, check=True, capture_output=True))
-    in_pandas = partial(estimate, frame.to_pandas(), **question | LOGISTIC)
-    in_pandas()
-    return found | {"Python, `logistic`": seconds(in_pandas)}
+    command = [EQUIPOISE, "estimate", path, "--treatment=z", "--outcome=y"]
+    command.append(f"--covariates={','.join(question['covariates'])}")
+    for options in ("--method=logistic", "--method=auto", "--method=cart", "--method=logistic --report=report.html"):
+        run = partial(subprocess.run, [*command, *options.split()], check=True, capture_output=True, cwd=path.parent)
+        yield f"Command line, `{options}`", run
+    for method in ("logistic", "auto", "cart"):
+        yield f"Python, `{method}`", partial(estimate, frame.to_pandas(), method=method, **question)
+    yield "Python, `report()`", estimate(frame, **question | LOGISTIC).report
+
+
+def survey(api: Api, frame: pl.DataFrame, path: Path, words: list[str]) -> dict[str, str]:
+    question = {"treatment": "z", "outcome": "y", "covariates": frame.drop("z", "y").columns}
+    groups = {
+        "uploads": uploads(api, frame, path),
+        "jobs": jobs(api, question | {"dataset_id": api.upload(frame)}),
+        "local": without_a_server(frame, question, path),
+    }
+    found = {}
+    for name, work in chain.from_iterable(groups[word] for word in words or groups):
+        settle(api)
+        found[name] = seconds(work)
+    return found
 
 
 if __name__ == "__main__":
+    warm_up()
+    estimate(shapes()["Small: 500 x 10"], treatment="z", covariates=["x1"]).report()
     with Site() as site:
         server = site.api(workers=1).ready()
-        settle(server)
-        columns = {name: survey(server, frame, site.folder) for name, frame in shapes().items()}
+        columns = {
+            name: survey(server, frame, site.folder / "upload", sys.argv[1:]) for name, frame in shapes().items()
+        }
     rows = [[work, *(column[work] for column in columns.values())] for work in next(iter(columns.values()))]
-    publish("benchmarks.md", "survey", table(["Seconds", *columns], rows))
+    figures = table(["Seconds", *columns], rows)
+    print(figures) if sys.argv[1:] else publish("benchmarks.md", "survey", figures)
