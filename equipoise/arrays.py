@@ -59,6 +59,13 @@ def ascending_order(values: Floats) -> Codes:
     return packed[np.argsort(values[packed], kind="stable")]
 
 
+def cuts_between(ascending: Floats, count: int) -> Floats:
+    """At most so many quantiles, each moved to midway between its value and the next."""
+    below = np.unique(ascending[np.arange(1, count + 1) * len(ascending) // (count + 1)])
+    below = below[below < ascending[-1]]
+    return np.asarray((below + ascending[np.searchsorted(ascending, below, side="right")]) / 2)
+
+
 def renumber(codes: Codes) -> Codes:
     """The same groups in the same order, numbered from 0 with no gaps."""
     return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])

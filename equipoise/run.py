@@ -41,6 +41,10 @@ class Run:
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(work, items))
 
+    def map_columns(self, work: Callable[[T], R], columns: Iterable[T], rows: int) -> list[R]:
+        """Threads on short columns, however many, would only wait for each other's turn in the interpreter."""
+        return self.map(work, columns, 8 * rows)
+
     @contextmanager
     def beside(self, cells: int) -> Iterator["Beside"]:
         """A place to start work that needs one thread, so that it goes on beside the caller's."""

@@ -1,5 +1,6 @@
 """The FastAPI application, and serving it."""
 
+import gc
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -28,6 +29,8 @@ def create_app(settings: Settings, is_stopping: Callable[[], bool]) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         async with open_resources(settings, is_stopping) as resources:
+            # Or each full collection would pass over all that the libraries hold, in the middle of a request.
+            gc.freeze()
             yield {"resources": resources}
 
     app: FastAPI = FastAPIOffline(

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need themselves, so that --help answers at once."""
 
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -124,9 +125,13 @@ def estimate(
 
     Exits with 0 on success, 2 where the file or the spec cannot be analysed, and 3 as --fail-on asks.
     """
+    # Loading the libraries makes many objects and no garbage, so collecting would only slow the start and the exit.
+    gc.disable()
     from api_schemas.errors import EquipoiseError
     from service.estimate_command import run_estimate
 
+    gc.freeze()
+    gc.enable()
     try:
         result = run_estimate(file, spec, context.params, _settings(), as_json, report, rows)
     except EquipoiseError as error:

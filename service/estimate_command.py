@@ -15,7 +15,6 @@ from api_schemas.errors import EquipoiseError, invalid_request
 from api_schemas.result import Result
 from api_schemas.spec import Spec
 from equipoise.analysis import analyse
-from equipoise.report.page import render_report
 from equipoise.report.summary import text_summary
 from equipoise.run import Progress, Run
 from storage.readers import read_file
@@ -57,6 +56,9 @@ def run_estimate(
     result.notes = reading.notes + result.notes
     print(result.model_dump_json(indent=2) if as_json else text_summary(result))
     if report:
+        # Imported here so that other runs do not wait for the templates to load.
+        from equipoise.report.page import render_report
+
         report.write_text(render_report(result), encoding="utf-8")
     if rows:
         analysis.tables["rows"].write_csv(rows)

@@ -1,5 +1,6 @@
 """The inside of a sandbox: answer the parent's calls until it goes."""
 
+import gc
 import json
 import os
 import sys
@@ -45,6 +46,8 @@ def serve(operations: list[Callable[..., str]], warm_up: Callable[[], None]) -> 
     context = Context(settings, Files(settings), progress)
     by_name = {operation.__name__: operation for operation in operations}
     warm_up()
+    # Or each full collection would pass over all that the libraries hold, in the middle of a job.
+    gc.freeze()
     send("ready", "")
     while True:
         try:

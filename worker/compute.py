@@ -62,6 +62,8 @@ def warm_up() -> None:
     question = {"treatment": "z", "outcome": "y", "covariates": design.covariate_names(), "estimand": "att"}
     variants: list[dict[str, Any]] = [
         {"method": "auto"},
+        {"method": "cart"},
+        {"method": "random_forest", "tuning": "none"},
         {"adjustment": "full_matching", "subgroups": ["half"]},
         {"adjustment": "nearest_matching"},
         {"adjustment": "nearest_matching", "replace": False},

@@ -69,7 +69,7 @@ def expand(columns: list[Column], rows: Codes, run: Run) -> Features:
         return filled
 
     starts = np.cumsum([0, *map(most_terms, columns)]).tolist()
-    filled = [part for parts in run.map(fill, zip(columns, starts, strict=False), matrix.size) for part in parts]
+    filled = [part for parts in run.map_columns(fill, zip(columns, starts, strict=False), len(rows)) for part in parts]
     for target, (position, _) in enumerate(filled):
         if target != position:
             matrix[target] = matrix[position]

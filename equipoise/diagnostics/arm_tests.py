@@ -19,7 +19,7 @@ NO_ERROR = 1e-10
 def tests_in_strata(sample: Sample, strata: Codes, run: Run) -> pl.DataFrame:
     x = sample.covariates.values
     cells = make_cells(cells_of(strata, sample), sample.weight)
-    means, spreads = (np.stack(part, axis=1) for part in zip(*run.map(cells.moments, x.T, x.size), strict=True))
+    means, spreads = (np.stack(part, axis=1) for part in zip(*run.map_columns(cells.moments, x.T, len(x)), strict=True))
     return _tests(sample.covariates.terms, means, spreads, cells.sizes[:, None, :])
 
 

@@ -32,9 +32,8 @@ def describe_balance(
 ) -> Balance:
     x, terms = sample.covariates.values, sample.covariates.terms
     continuous = [column for column, term in enumerate(terms) if not term.binary]
-    compared = dict(
-        zip(continuous, run.map(lambda column: shares.compare(x[:, column]), continuous, x.size), strict=True)
-    )
+    comparisons = run.map_columns(lambda column: shares.compare(x[:, column]), continuous, len(x))
+    compared = dict(zip(continuous, comparisons, strict=True))
     table = _covariate_table(sample, differences, {column: ks for column, (ks, _) in compared.items()})
     imbalance = np.abs(differences.after[0, 1:])
     plotted = sorted(sorted(continuous, key=lambda column: -imbalance[column])[:MAX_DISTRIBUTIONS])

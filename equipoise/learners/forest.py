@@ -11,7 +11,7 @@ from api_schemas.spec import Spec
 from equipoise.arrays import Floats, logit
 from equipoise.data.sample import Sample
 from equipoise.learners.shared import calibration, summarise
-from equipoise.learners.trees import grow, split_sizes, tree_input
+from equipoise.learners.trees import binned, find_cuts, grow, split_sizes
 from equipoise.learners.tuning import TUNING_ROWS, Tried, tune
 from equipoise.run import Run
 from equipoise.scores import Scores
@@ -50,8 +50,9 @@ def _bag_size(rows: int) -> int:
 
 def _out_of_bag(sample: Sample, candidates: list[BaggedTrees], seed: int, run: Run) -> tuple[list[Floats], Floats]:
     """Scores and the columns' gains under each `min_split`, from one forest grown for the finest."""
-    settings, x = candidates[0], tree_input(sample.predictors.values)
-    columns = min(settings.columns_per_split or 1, x.shape[1]) if isinstance(settings, RandomForest) else None
+    settings, x = candidates[0], sample.predictors.values
+    bins = binned(x, find_cuts(x, run), run)
+    columns = settings.columns_per_split if isinstance(settings, RandomForest) else None
     units = np.arange(len(sample)) if sample.cluster is None else np.unique(sample.cluster, return_inverse=True)[1]
     unit_count = int(units.max()) + 1
     draws = max(2, unit_count * _bag_size(len(sample)) // len(sample))
@@ -66,19 +67,13 @@ def _out_of_bag(sample: Sample, candidates: list[BaggedTrees], seed: int, run: R
             random = np.random.default_rng([seed, 2, number])
             copies = np.bincount(random.integers(unit_count, size=draws), minlength=unit_count)[units]
             bag, unseen = np.flatnonzero(copies), copies == 0
-            tree = grow(
-                x[bag],
-                sample.response[bag],
-                copies[bag] * sample.weight[bag],
-                settings,
-                columns,
-                int(random.integers(2**31)),
-            )
-            leaves = tree.leaves(x)
+            weights = copies[bag] * sample.weight[bag]
+            tree = grow(bins.take(bag, axis=1), sample.response[bag], weights, settings, columns, random)
+            leaves = tree.leaves(bins)
             votes += unseen
             for index, candidate in enumerate(candidates):
                 sums[index] += tree.shares(candidate.min_split or 2)[leaves] * unseen
-                gains[index] += tree.gains(candidate.min_split or 2)
+                gains[index] += tree.gains(candidate.min_split or 2, len(bins))
         return sums, votes, gains
 
     # One vote for the overall share stands in where no tree left a row out, and keeps scores off 0 and 1.

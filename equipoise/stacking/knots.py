@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equipoise.arrays import Floats
+from equipoise.arrays import Floats, cuts_between
 from equipoise.compiled import compiled
 
 MAX_KNOTS = 255
@@ -27,9 +27,7 @@ def make_grid(values: Floats) -> Grid:
     knots, bins = np.full((len(values), count), np.inf), np.empty(values.shape, np.uint8)
     for index, column in enumerate(values):
         ascending = np.sort(column)
-        below = np.unique(ascending[np.arange(1, count + 1) * rows // (count + 1)])
-        below = below[below < ascending[-1]]
-        between = (below + ascending[np.searchsorted(ascending, below, side="right")]) / 2
+        between = cuts_between(ascending, count)
         if np.count_nonzero(np.diff(ascending)) > 1:
             knots[index, : len(between)] = between
         bins[index] = np.searchsorted(knots[index], column)

@@ -36,9 +36,13 @@ Product = tuple[Factor, ...]
 
 def evaluate(products: list[Product], values: Floats) -> Floats:
     """Products by rows."""
-    columns = np.ones((len(products), values.shape[1]))
+    columns = np.empty((len(products), values.shape[1]))
     for column, product in zip(columns, products, strict=True):
-        for factor in product:
+        if len(product) < 2:
+            column[:] = product[0].of(values) if product else 1
+        else:
+            np.multiply(product[0].of(values), product[1].of(values), out=column)
+        for factor in product[2:]:
             column *= factor.of(values)
     return columns
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from equipoise.arrays import Codes, Floats, expit, totals
-from equipoise.regression import logistic_loss
+from equipoise.regression import gram, logistic_loss
 from equipoise.stacking.products import Product, evaluate
 
 UPDATES = 8
@@ -58,7 +58,7 @@ class Ridge:
 
 
 def fit_ridge(task: Task, free: list[Product], groups: list[list[Product]], start: dict[Product, float]) -> Ridge:
-    """`free` terms have no penalty. `start` holds the coefficients that Newton's method begins with."""
+    """`free` terms, the constant first, have no penalty. Newton's method begins with the coefficients in `start`."""
     groups = [group for group in groups if group]
     products = free + [product for group in groups for product in group]
     membership = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
@@ -68,8 +68,7 @@ def fit_ridge(task: Task, free: list[Product], groups: list[list[Product]], star
     margin, penalties = coefficients @ features, None
     for _ in range(NEWTON_STEPS if task.binary else 1):
         response, weights = task.linearised(margin)
-        scaled = features * np.sqrt(weights)
-        moments, right = scaled @ scaled.T, features @ (weights * response)
+        moments, right = gram(features[1:].T, weights), features @ (weights * response)
         scale = totals(membership, np.diag(moments)[len(free) :]) / np.bincount(membership) + 1e-12
         # To begin with, each group is expected to explain a third as much as the noise.
         updates = UPDATES if penalties is None else 2

@@ -50,7 +50,7 @@ def read_statistical(data: bytes, kind: str, reading: Reading) -> pl.DataFrame:
 
 def _labelled(series: pl.Series, labels: dict[Any, str]) -> pl.Series:
     """A wholly labelled column is a category. In a partly labelled one (99 = refused) the labels stay as text."""
-    values = series.drop_nulls().unique()
+    values = series.drop_nulls().unique().to_list() if labels else []
     named = sum(value in labels for value in values)
     if not named:
         return series
@@ -89,8 +89,8 @@ def _choose_sheet(workbook: CalamineWorkbook, name: str | None) -> Any:
 
 
 def _sheet_column(name: str, cells: tuple[Any, ...]) -> pl.Series:
-    values = [None if cell == "" else cell for cell in cells]
-    if all(value is None or type(value) in (int, float) for value in values):
+    values = [None if cell == "" else cell for cell in cells] if "" in cells else cells
+    if set(map(type, values)) <= {int, float, type(None)}:
         return pl.Series(name, values, pl.Float64)
     return pl.Series(name, map(_cell_text, cells), pl.String)
 

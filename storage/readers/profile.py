@@ -16,9 +16,10 @@ def describe_columns(frame: pl.DataFrame) -> list[ColumnInfo]:
     rough = frame.select(
         pl.nth(index).drop_nulls().to_physical().approx_n_unique().alias(str(index)) for index in simple
     )
+    counts = dict(zip(simple, rough.row(0) if simple else (), strict=True))
     columns = []
     for index, series in enumerate(frame.iter_columns()):
-        distinct, levels = rough[str(index)][0] if str(index) in rough else 0, None
+        distinct, levels = counts.get(index, 0), None
         if 0 < distinct <= 1.1 * EXACT_DISTINCT:
             values = series.rename("").drop_nulls().unique()
             distinct = len(values)

@@ -16,6 +16,7 @@ NA_VALUES = ["NA", "N/A", "n/a", "NULL", "null", ".", "NaN", "nan", "#N/A", "<NA
 # Codes such as 007, and ids with more digits than a number can keep.
 CODE = r"^(0\d+|\d{19,})$"
 SPACES = "[ '\u2019\u00a0\u202f]"
+GLANCE_ROWS = 200
 UNNAMED = re.compile(r"column_\d+")
 
 
@@ -55,7 +56,10 @@ def interpret(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
 
 
 def _stripped(series: pl.Series) -> pl.Series:
-    return series.str.strip_chars().replace("", None) if series.dtype == pl.String else series
+    if series.dtype != pl.String:
+        return series
+    text = series.str.strip_chars()
+    return text.replace("", None) if text.str.len_bytes().min() == 0 else text
 
 
 def _blank_rows(columns: list[pl.Series]) -> pl.Series | None:
@@ -84,15 +88,25 @@ def _with_gaps(series: pl.Series, stated: list[str] | None) -> pl.Series:
 def _possible_marks(text: pl.Series) -> tuple[str, pl.Series]:
     """The decimal marks under which every cell is a number, and the cells without signs of currency."""
     values = text.drop_nulls().unique()
-    if values.str.contains(CODE).any() and values.str.contains(r"^\d+$").all():
+    if _all_match(values, r"^\d+$") and values.str.contains(CODE).any():
         return "", text
     if not values.cast(pl.Float64, strict=False).has_nulls():
-        could_group = values.str.contains(SPELLINGS[","]).all()
-        return ".," if could_group else ".", text
-    if not values.str.contains(r"\d").all() or values.str.extract(r"(\p{Sc})").drop_nulls().n_unique() > 1:
+        return ".," if _all_match(values, SPELLINGS[","]) else ".", text
+    if not _all_match(values, r"\d"):
         return "", text
-    cleaned = text.str.replace(r"\s?\p{Sc}\s?", "").str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
-    return "".join(mark for mark, pattern in SPELLINGS.items() if cleaned.str.contains(pattern).all()), cleaned
+    if values.str.contains("[\\p{Sc}\u2212(]").any():
+        if values.str.extract(r"(\p{Sc})").drop_nulls().n_unique() > 1:
+            return "", text
+        text = values = (
+            text.str.replace(r"\s?\p{Sc}\s?", "").str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
+        )
+    return "".join(mark for mark, pattern in SPELLINGS.items() if _all_match(values, pattern)), text
+
+
+def _all_match(text: pl.Series, pattern: str) -> bool:
+    """The first few cells usually show that they do not."""
+    parts = (text[:GLANCE_ROWS], text[GLANCE_ROWS:])
+    return all(part.str.contains(pattern).all() for part in parts if len(part))
 
 
 def _decimal_mark(possible: str, seen: set[str], text: pl.Series, name: str, reading: Reading) -> str | None:
@@ -125,7 +139,9 @@ def _as_numbers(text: pl.Series, mark: str) -> pl.Series:
     whole = text.cast(pl.Int64, strict=False)
     if whole.null_count() == text.null_count():
         return whole
-    plain = text.str.replace_all(f"{SPACES}|[{',' if mark == '.' else '.'}]", "").str.replace(",", ".", literal=True)
+    groups = f"{SPACES}|[{',' if mark == '.' else '.'}]"
+    plain = text.str.replace_all(groups, "") if text.str.contains(groups).any() else text
+    plain = plain.str.replace(",", ".", literal=True)
     numbers = plain.cast(pl.Float64, strict=False)
     return numbers.fill_nan(None) if numbers.null_count() == text.null_count() else text
 

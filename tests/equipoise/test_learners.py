@@ -4,12 +4,15 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
+from sklearn.metrics import log_loss
+from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from api_schemas.methods import TUNABLE, Tree
 from equipoise import estimate
-from equipoise.learners.trees import grow, tree_input
+from equipoise.learners.perceptron import loss_and_gradient, random_layers
+from equipoise.learners.trees import binned, find_cuts, grow
 from tests.support.data import QUESTION, linear, mixed
 
 DESIGN = {"treatment": "z", "covariates": QUESTION["covariates"]}
@@ -51,12 +54,27 @@ def test_forests_score_out_of_bag_also_by_cluster(method):
     assert estimate(frame, **DESIGN, method=method, tuning="none", cluster="cluster").model.auc < 0.7
 
 
-def test_a_pruned_tree_is_the_gini_tree_of_that_size():
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("min_split", "max_depth"), [(90, 30), (20, 3)])
+def test_a_pruned_tree_is_the_gini_tree_of_that_size(seed, min_split, max_depth):
+    """Rounded, so that every value has a bin of its own."""
     frame, _ = curved(600)
-    x, z = tree_input(frame.select(DESIGN["covariates"]).to_numpy()), frame["z"].to_numpy()
-    tree = grow(x, 1.0 * z, np.ones(600), Tree(min_split=2, min_leaf=8), None, 0)
-    theirs = DecisionTreeClassifier(min_samples_split=90, min_samples_leaf=8, random_state=0).fit(x, z)
-    np.testing.assert_allclose(tree.shares(90)[tree.leaves(x)], theirs.predict_proba(x)[:, 1])
+    random = np.random.default_rng(seed)
+    x, z, weights = frame.select(DESIGN["covariates"]).to_numpy().round(1), frame["z"].to_numpy(), random.random(600)
+    bins, limits = binned(x, find_cuts(x)), {"min_samples_leaf": 8, "max_depth": max_depth}
+    tree = grow(bins, 1.0 * z, weights, Tree(min_split=2, min_leaf=8, max_depth=max_depth), None, random)
+    theirs = DecisionTreeClassifier(min_samples_split=min_split, random_state=0, **limits).fit(x, z, weights)
+    np.testing.assert_allclose(tree.shares(min_split)[tree.leaves(bins)], theirs.predict_proba(x)[:, 1], atol=1e-12)
+    gains = tree.gains(min_split, x.shape[1])
+    np.testing.assert_allclose(gains / gains.sum(), theirs.feature_importances_, atol=1e-9)
+
+
+def test_bins_keep_rare_values_and_the_tail_of_a_column_of_zeros():
+    random = np.random.default_rng(0)
+    x = np.column_stack([np.arange(50_000) < 2, random.random(50_000) * (random.random(50_000) < 0.01)])
+    rare, tail = binned(x, find_cuts(x))
+    assert np.bincount(rare).tolist() == [49_998, 2]
+    assert len(np.unique(tail)) > 240
 
 
 def test_a_trees_rules_pick_out_its_leaves():
@@ -70,6 +88,24 @@ def test_a_trees_rules_pick_out_its_leaves():
         ]
         leaf = frame.filter(pl.sql_expr(" AND ".join(sql)))
         assert (len(leaf), leaf["z"].mean()) == pytest.approx((rule.rows, rule.score))
+
+
+@pytest.mark.parametrize("hidden", [[5], [4, 3]])
+def test_the_networks_loss_is_scikit_learns_and_its_gradient_is_the_slope(hidden):
+    random = np.random.default_rng(0)
+    x, z, weights = random.standard_normal((50, 3)), np.arange(50) % 2, random.random(50)
+    layers = random_layers(3, hidden, random)
+    loss, gradient = loss_and_gradient(layers, x.T, z, weights)
+    theirs = MLPClassifier(hidden, "tanh", max_iter=1).fit(x, z)
+    theirs.coefs_, theirs.intercepts_ = [layer[:, 1:].T for layer in layers], [layer[:, 0] for layer in layers]
+    assert loss == pytest.approx(log_loss(z, theirs.predict_proba(x), sample_weight=weights, normalize=False))
+    slopes = []
+    for layer in layers:
+        for place in np.ndindex(layer.shape):
+            layer[place] += 1e-7
+            slopes.append((loss_and_gradient(layers, x.T, z, weights)[0] - loss) / 1e-7)
+            layer[place] -= 1e-7
+    np.testing.assert_allclose(gradient, slopes, atol=1e-4)
 
 
 def test_the_svm_ranks_rows_as_an_exact_one_does():
