@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from api_schemas.errors import EquipoiseError
 from api_schemas.result import Reason
 from api_schemas.spec import Spec
 from equipoise.arrays import Codes, Floats, Mask, combine_codes, first_appearance
 from equipoise.data.checks import usable_rows
-from equipoise.data.columns import Column, Levels, has_two_values_at_most, listed
+from equipoise.data.columns import Levels, listed
 from equipoise.data.features import Features, expand, independent, with_products
+from equipoise.data.order import shuffled
 from equipoise.data.sample import Sample
 from equipoise.data.table import Table
 from equipoise.run import Run
@@ -37,7 +37,7 @@ class Study:
 def prepare(table: Table, spec: Spec, run: Run) -> Study:
     usable, dropped = usable_rows(table, spec, run.limits)
     names = sorted(spec.covariates)
-    rows = _shuffled(table, names, usable, spec.seed)
+    rows = shuffled(table, names, usable, spec.seed)
     covariates = expand([table.covariates[name] for name in names], rows, run)
     columns = _model_columns(covariates, table, run)
     informative = {covariates.terms[column].name for column in columns}
@@ -52,7 +52,7 @@ def prepare(table: Table, spec: Spec, run: Run) -> Study:
         notes.append(Reason(code="redundant_covariates", message=message))
         # They also had a say in the order of the rows, and so in any folds.
         names = [name for name in names if name not in redundant]
-        rows = _shuffled(table, names, usable, spec.seed)
+        rows = shuffled(table, names, usable, spec.seed)
         covariates = expand([table.covariates[name] for name in names], rows, run)
         columns = _model_columns(covariates, table, run)
 
@@ -93,43 +93,6 @@ def _model_columns(features: Features, table: Table, run: Run) -> list[int]:
     candidates = [column for column, term in enumerate(features.terms) if not term.reference]
     candidates.sort(key=lambda column: position[features.terms[column].name])
     return sorted(independent(features, candidates, run))
-
-
-def _shuffled(table: Table, names: list[str], usable: Codes, seed: int) -> Codes:
-    """Sort the rows by their values and then shuffle them, so that the input's order leaves no trace.
-
-    The outcome is the last key. It only orders rows that the design cannot tell apart.
-    """
-    # Numbers before levels and flags: the fewer ties in the first key, the quicker the sort.
-    covariates = sorted((table.covariates[name] for name in names), key=_has_few_values)
-    design = [table.treatment, table.score, table.weight, *table.exact, table.cluster]
-    others = [table.covariates[name] for name in sorted(table.covariates.keys() - set(names))]
-    columns = [*covariates, *design, *table.subgroups, *others, table.outcome]
-    whole = len(usable) == len(table)
-    keys = pl.DataFrame(
-        {
-            str(index): _sort_key(column if whole else column.take(usable))
-            for index, column in enumerate(columns)
-            if column
-        }
-    )
-    order = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
-    order = np.random.default_rng(seed).permutation(order.astype(np.intp))
-    rows = order if whole else usable[order]
-    treated = (table.treatment.values == 1)[rows]
-    return np.concatenate([rows.compress(treated), rows.compress(~treated)])
-
-
-def _has_few_values(column: Column) -> bool:
-    return isinstance(column, Levels) or has_two_values_at_most(column.values)
-
-
-def _sort_key(column: Column) -> Floats | Codes:
-    """Levels rank by their size, which renaming them does not change."""
-    if not isinstance(column, Levels):
-        return column.values
-    ranks = np.argsort(np.argsort(np.bincount(column.values + 1), kind="stable"))
-    return np.asarray(ranks[column.values + 1])
 
 
 def _mean_one(weights: Floats) -> Floats:

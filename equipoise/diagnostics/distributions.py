@@ -3,7 +3,7 @@
 import numpy as np
 
 from api_schemas.balance import Histogram
-from equipoise.arrays import Floats
+from equipoise.arrays import Floats, Mask
 from equipoise.compiled import compiled
 from equipoise.data.sample import Sample
 
@@ -29,11 +29,11 @@ class ArmShares:
         low, high = values.min(), values.max()
         count = SHOWN_BINS * int(np.clip(len(values) // 1024, 1, 512))
         per_unit = count / (high - low) if high - low > 1e-200 else 0.0
-        mass = _bin_masses(values, self.shares, self.treated_rows, low, per_unit, count)
+        mass, mixed = _bin_masses(values, self.shares, self.treated_rows, low, per_unit, count)
         ending = np.cumsum(mass[:, 0] - mass[:, 1], axis=0)
         starting = ending - mass[:, 0] + mass[:, 1]
         widest = np.abs(ending).max(axis=0)
-        doubtful = (np.maximum(starting + mass[:, 0], mass[:, 1] - starting) > widest).any(axis=1)
+        doubtful = mixed & (np.maximum(starting + mass[:, 0], mass[:, 1] - starting) > widest).any(axis=1)
         rows = _rows_inside(values, doubtful, low, per_unit)
         rows = rows[np.argsort(values[rows])]
         inside = _widest_gaps(values, self.shares, self.treated_rows, rows, starting, low, per_unit)
@@ -54,14 +54,18 @@ def _bin_of(value: float, low: float, per_unit: float, count: int) -> int:
 
 
 @compiled
-def _bin_masses(values: Floats, shares: Floats, treated_rows: int, low: float, per_unit: float, count: int) -> Floats:
-    """Bins by arms by (before, after)."""
-    mass = np.zeros((count, 2, 2))
+def _bin_masses(
+    values: Floats, shares: Floats, treated_rows: int, low: float, per_unit: float, count: int
+) -> tuple[Floats, Mask]:
+    """Bins by arms by (before, after), and which bins hold more than one value."""
+    mass, latest, changes = np.zeros((count, 2, 2)), np.full(count, np.inf), np.zeros(count, np.int32)
     for row, value in enumerate(values):
         place, arm = _bin_of(value, low, per_unit, count), int(row >= treated_rows)
         mass[place, arm, 0] += shares[row, 0]
         mass[place, arm, 1] += shares[row, 1]
-    return mass
+        changes[place] += value != latest[place]
+        latest[place] = value
+    return mass, changes > 1
 
 
 @compiled

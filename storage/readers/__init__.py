@@ -10,6 +10,7 @@ import polars as pl
 from api_schemas.dataset import ReadOptions
 from api_schemas.errors import EquipoiseError, too_large
 from api_schemas.limits import Limits
+from storage.readers.cells import Cells, from_frame
 from storage.readers.delimited import read_delimited
 from storage.readers.packaged import read_parquet, read_statistical, read_workbook
 from storage.readers.reading import Reading, unreadable
@@ -36,21 +37,21 @@ def read_file(data: bytes, options: ReadOptions, limits: Limits) -> tuple[pl.Dat
     return frame, reading
 
 
-def _read(data: bytes, reading: Reading) -> pl.DataFrame:
+def _read(data: bytes, reading: Reading) -> dict[str, Cells]:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         reading.allow("a workbook", "sheet")
-        return read_workbook(data, reading)
+        return from_frame(read_workbook(data, reading))
     if data.startswith(b"PAR1"):
         reading.allow("Parquet")
-        return read_parquet(data, reading)
+        return from_frame(read_parquet(data, reading))
     for kind, signature in STATISTICAL.items():
         if signature.match(data):
             reading.allow("a Stata, SPSS or SAS file", "encoding", "value_labels")
-            return read_statistical(data, kind, reading)
+            return from_frame(read_statistical(data, kind, reading))
     data = to_utf8(data, reading.options.encoding)
     if JSON.match(data):
         reading.allow("JSON", "encoding")
-        return read_json(data, reading)
+        return from_frame(read_json(data, reading))
     reading.allow("delimited text", "encoding", "separator")
     return read_delimited(data, reading)
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from api_schemas.errors import EquipoiseError, quoted
+from storage.readers.cells import TEXT, Cells, from_frame, from_text
 from storage.readers.header import filled, find_header, require_header, usual_width
 from storage.readers.reading import Reading, column_names, unreadable
 from storage.readers.values import NA_VALUES
@@ -40,7 +41,7 @@ class Head:
         return sum(fits) >= 0.6 * len(fits), -header, all(fits)
 
 
-def read_delimited(data: bytes, reading: Reading) -> pl.DataFrame:
+def read_delimited(data: bytes, reading: Reading) -> dict[str, Cells]:
     if (nul := data.find(b"\0", 0, HEAD_BYTES)) >= 0:
         detail = (
             f"The file is in no format that can be read: byte {nul + 1:,} is a NUL, which text does not have. "
@@ -53,17 +54,20 @@ def read_delimited(data: bytes, reading: Reading) -> pl.DataFrame:
     body = [row for row in head.rows[header + 1 :] if filled(row)]
     names = column_names(_aligned(head.rows[header], body))
     if not body:
-        return pl.DataFrame()
+        return {}
     # A row takes at least a byte for each column, so only a long file can pass a limit.
     could_be_too_long = len(data) > min(reading.limits.max_cells, reading.limits.max_rows * len(names))
     reading.check_shape(data.count(b"\n", head.ends[header]) if could_be_too_long else 0, len(names))
     # Text is interpreted later. Only columns that plainly hold decimals are left to the quicker parser.
     decimals = {name for row in body for name, cell in zip(names, row, strict=False) if DECIMAL_POINT.fullmatch(cell)}
     as_text = [name for name in names if name not in decimals or reading.options.decimal == ","]
-    table = _parse(data, head.ends[header], names, as_text, reading)
-    frame = pl.DataFrame(table)
-    _check_quotes(frame, head.separator)
-    return frame
+    quotes = data.find(b'"', head.ends[header]) >= 0
+    table = _parse(pa.py_buffer(data)[head.ends[header] :], quotes, names, as_text, reading)
+    parsed = from_frame(pl.DataFrame(table.drop_columns(as_text)))
+    columns = {name: parsed[name] if name in parsed else from_text(table[name]) for name in names}
+    if quotes:
+        _check_quotes(columns, head.separator)
+    return columns
 
 
 def _best_head(data: bytes, reading: Reading) -> Head:
@@ -97,7 +101,7 @@ def _aligned(header: list[str], body: list[list[str]]) -> list[str]:
     return header[:width] if not filled(header[width:]) else header
 
 
-def _parse(data: bytes, start: int, names: list[str], as_text: list[str], reading: Reading) -> Any:
+def _parse(body: Any, quotes: bool, names: list[str], as_text: list[str], reading: Reading) -> Any:
     separator = reading.separator or ","
     ragged = []
 
@@ -110,13 +114,11 @@ def _parse(data: bytes, start: int, names: list[str], as_text: list[str], readin
     def parse(threads: bool) -> Any:
         na_values = NA_VALUES if reading.options.na_values is None else reading.options.na_values
         return arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[start:]),
+            pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=names, use_threads=threads, block_size=2 * HEAD_BYTES),
-            arrow_csv.ParseOptions(
-                delimiter=separator, newlines_in_values=data.find(b'"', start) >= 0, invalid_row_handler=on_ragged_row
-            ),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quotes, invalid_row_handler=on_ragged_row),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(as_text, pa.string()), null_values=["", *na_values], check_utf8=False
+                column_types=dict.fromkeys(as_text, TEXT), null_values=["", *na_values], check_utf8=False
             ),
         )
 
@@ -137,16 +139,13 @@ def _parse(data: bytes, start: int, names: list[str], as_text: list[str], readin
     raise EquipoiseError("ragged_row", detail, "file")
 
 
-def _check_quotes(frame: pl.DataFrame, separator: str) -> None:
+def _check_quotes(columns: dict[str, Cells], separator: str) -> None:
     """A quote that is never closed swallows the rows after it without any error."""
-    swallowed_row = rf"[\r\n](?:[^\r\n]*?\x{{{ord(separator):x}}}){{{min(max(frame.width - 1, 1), 30)}}}"
-    for name in frame.columns:
-        series = frame[name].rename("")
-        if series.dtype == pl.String and (series.str.len_bytes() >= frame.width).any():
-            rows = series.str.contains(swallowed_row).arg_true()
-            if len(rows):
-                detail = (
-                    f"In row {rows[0] + 1:,}, a quote in column {quoted(name)} runs on over what look like "
-                    f"further rows: {quoted(series[rows[0]])}. Close the quote, or remove it."
-                )
-                raise EquipoiseError("unclosed_quote", detail, "file")
+    swallowed_row = rf"[\r\n](?:[^\r\n]*?\x{{{ord(separator):x}}}){{{min(max(len(columns) - 1, 1), 30)}}}"
+    for name, cells in columns.items():
+        if cells.values.dtype == pl.String and (found := cells.first(cells.values.str.contains(swallowed_row))):
+            detail = (
+                f"In row {found[0]:,}, a quote in column {quoted(name)} runs on over what look like "
+                f"further rows: {quoted(found[1])}. Close the quote, or remove it."
+            )
+            raise EquipoiseError("unclosed_quote", detail, "file")

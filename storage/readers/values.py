@@ -5,11 +5,14 @@ that uses it names the cell at fault; one that does not use it is not held up.
 """
 
 import math
+import operator
 import re
+from functools import reduce
 
 import polars as pl
 
 from api_schemas.errors import EquipoiseError, quoted
+from storage.readers.cells import Cells
 from storage.readers.reading import Reading
 
 NA_VALUES = ["NA", "N/A", "n/a", "NULL", "null", ".", "NaN", "nan", "#N/A", "<NA>"]
@@ -28,28 +31,26 @@ def _spelling(point: str, group: str) -> str:
 SPELLINGS = {".": _spelling(r"\.", ","), ",": _spelling(",", r"\.")}
 
 
-def interpret(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    names = frame.columns
-    columns = [_stripped(series.rename("")) for series in frame.iter_columns()]
-    blank = _blank_rows(columns)
+def interpret(table: dict[str, Cells], reading: Reading) -> pl.DataFrame:
+    columns = {name: cells.with_values(_stripped(cells.values)) for name, cells in table.items()}
+    blank = _blank_rows(list(columns.values()))
     if blank is not None:
         reading.note("blank_rows", f"Blank rows passed over: {blank.sum():,}.")
-        columns = [series.filter(~blank) for series in columns]
-    columns = [_with_gaps(series, reading.options.na_values) for series in columns]
-    marks = {index: _possible_marks(series) for index, series in enumerate(columns) if series.dtype == pl.String}
+        columns = {name: cells.filter(~blank) for name, cells in columns.items()}
+    na_values = reading.options.na_values
+    values = {name: _with_gaps(cells.values, na_values) for name, cells in columns.items()}
+    marks = {name: _possible_marks(series) for name, series in values.items() if series.dtype == pl.String}
     # What a column cannot tell by itself, the rest of the file may.
     seen = {possible[0] for possible, _ in marks.values() if len(possible) == 1}
-    if reading.separator and any(series.dtype.is_float() for series in columns):
+    if reading.separator and any(series.dtype.is_float() for series in values.values()):
         seen.add(".")
-    for index, (possible, cleaned) in marks.items():
-        mark = _decimal_mark(possible, seen, cleaned, names[index], reading)
-        columns[index] = (
-            _with_gaps(_as_numbers(cleaned, mark), reading.options.na_values) if mark else _as_booleans(columns[index])
-        )
+    for name, (possible, cleaned) in marks.items():
+        mark = _decimal_mark(possible, seen, columns[name].with_values(cleaned), name, reading)
+        values[name] = _with_gaps(_as_numbers(cleaned, mark), na_values) if mark else _as_booleans(values[name])
     return pl.DataFrame(
         {
-            name: series
-            for name, series in zip(names, columns, strict=True)
+            name: columns[name].with_values(series).rows()
+            for name, series in values.items()
             if series.count() or not UNNAMED.fullmatch(name)
         }
     )
@@ -62,12 +63,10 @@ def _stripped(series: pl.Series) -> pl.Series:
     return text.replace("", None) if text.str.len_bytes().min() == 0 else text
 
 
-def _blank_rows(columns: list[pl.Series]) -> pl.Series | None:
-    if not columns or not all(series.has_nulls() for series in columns):
+def _blank_rows(columns: list[Cells]) -> pl.Series | None:
+    if not columns or not all(cells.values.has_nulls() for cells in columns):
         return None
-    blank = columns[0].is_null()
-    for series in columns[1:]:
-        blank &= series.is_null()
+    blank = reduce(operator.and_, (cells.with_values(cells.values.is_null()).rows() for cells in columns))
     return blank if blank.any() else None
 
 
@@ -87,7 +86,7 @@ def _with_gaps(series: pl.Series, stated: list[str] | None) -> pl.Series:
 
 def _possible_marks(text: pl.Series) -> tuple[str, pl.Series]:
     """The decimal marks under which every cell is a number, and the cells without signs of currency."""
-    values = text.drop_nulls().unique()
+    values = text.drop_nulls()
     if _all_match(values, r"^\d+$") and values.str.contains(CODE).any():
         return "", text
     if not values.cast(pl.Float64, strict=False).has_nulls():
@@ -109,13 +108,12 @@ def _all_match(text: pl.Series, pattern: str) -> bool:
     return all(part.str.contains(pattern).all() for part in parts if len(part))
 
 
-def _decimal_mark(possible: str, seen: set[str], text: pl.Series, name: str, reading: Reading) -> str | None:
-    stated = reading.options.decimal
+def _decimal_mark(possible: str, seen: set[str], cells: Cells, name: str, reading: Reading) -> str | None:
+    stated, text = reading.options.decimal, cells.values
     if len(possible) < 2:
-        if stated and possible and possible != stated:
-            row = (~text.str.contains(SPELLINGS[stated])).arg_true()[0]
+        if stated and possible not in ("", stated) and (wrong := cells.first(~text.str.contains(SPELLINGS[stated]))):
             detail = (
-                f"Column {quoted(name)} has {quoted(text[row])} in row {row + 1:,}, "
+                f"Column {quoted(name)} has {quoted(wrong[1])} in row {wrong[0]:,}, "
                 f"which is no number with decimal '{stated}'."
             )
             raise EquipoiseError("wrong_decimal", detail, "decimal")
@@ -125,10 +123,9 @@ def _decimal_mark(possible: str, seen: set[str], text: pl.Series, name: str, rea
     if text.str.contains(",", literal=True).any():
         return None
     # Left as text, 1.234 would pass for a plain number. Where semicolons hint at Europe, it may be 1234.
-    doubtful = text.str.contains(".", literal=True).arg_true()
-    if len(doubtful) and (reading.separator == ";" or seen):
+    if (reading.separator == ";" or seen) and (doubtful := cells.first(text.str.contains(".", literal=True))):
         detail = (
-            f"Column {quoted(name)} has {quoted(text[doubtful[0]])} in row {doubtful[0] + 1:,}, where the point could "
+            f"Column {quoted(name)} has {quoted(doubtful[1])} in row {doubtful[0]:,}, where the point could "
             "mark decimals or thousands. Set `decimal` to '.' or ','."
         )
         raise EquipoiseError("ambiguous_number", detail, "decimal")
