@@ -63,7 +63,7 @@ def warm_up() -> None:
     variants: list[dict[str, Any]] = [
         {"method": "auto"},
         {"method": "cart"},
-        {"method": "random_forest", "tuning": "none"},
+        {"method": "random_forest", "hyperparameters": {"trees": 20}},
         {"adjustment": "full_matching", "subgroups": ["half"]},
         {"adjustment": "nearest_matching"},
         {"adjustment": "nearest_matching", "replace": False},
