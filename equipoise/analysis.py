@@ -13,7 +13,7 @@ from equipoise.core import Core, solve_core
 from equipoise.data.table import Frame, Table, read_table
 from equipoise.description import describe
 from equipoise.downloads import Downloads
-from equipoise.run import Run, single_threaded_blas
+from equipoise.run import Run
 from equipoise.subgroups import analyse_subgroups
 
 
@@ -24,8 +24,7 @@ class Analysis:
 
 
 def analyse(frame: Frame, spec: Spec, run: Run, data_sha256: str | None = None) -> Analysis:
-    run = replace(run, seconds={})
-    with single_threaded_blas():
+    with run.started() as run:
         with run.stage("read", 0, 0):
             table = read_table(frame, spec, run.limits)
         downloads = Downloads()

@@ -37,38 +37,38 @@ def describe(
     """The result, and with clusters each cluster's part in the estimate's error. `span` is its share of progress."""
     study, scores, design, sample = core.study, core.scores, core.design, core.study.sample
     shares = ArmShares(sample, design.weights)
-    with run.beside(sample.covariates.values.size) as beside:
-        get_view = beside.start(lambda: linear_view(sample, study.outcome.values) if study.outcome else None)
-        capped = core.means.capped if core.means else 0
-        get_overlap = beside.start(describe_overlap, sample, study.rows, scores, design, shares, capped)
-        get_strata = beside.start(_strata, core, downloads)
-        get_model = beside.start(_model, core, downloads)
-        get_accounts = beside.start(account, study, design, spec.estimand)
-        with run.stage("estimate", *span) as estimating:
-            effect, warnings, cluster_errors = _effect(core, spec, estimating)
-        with run.stage("diagnose", span[1], span[1]):
-            differences = standardised_differences(sample, design.weights, spec.estimand, run)
-            balance = describe_balance(sample, design, differences, shares, spec, downloads, run)
-            view, overlap, accounts, layout = get_view(), get_overlap(), get_accounts(), _layout(design, spec)
-            warnings = scores.warnings + warnings
-            evidence = Evidence(spec, study, design, layout, differences, overlap, accounts, effect, view, warnings)
-            result = Result(
-                effect=effect,
-                verdict=judge(evidence),
-                percent_bias_reduction=percent_bias_reduction(sample, scores.values, design),
-                design=layout,
-                strata=get_strata(),
-                balance=balance,
-                overlap=overlap,
-                sample=accounts,
-                model=get_model(),
-                outcome_model=core.outcome_fit and core.outcome_fit.summary,
-                sensitivity=None,
-                subgroups=[],
-                notes=study.notes,
-                downloads=[],
-                provenance=Provenance(spec=spec, data_sha256=None, versions=_versions(), seconds={}),
-            )
+    # These need one thread each, and go on beside the estimate and the balance.
+    cells, capped = sample.covariates.values.size, core.means.capped if core.means else 0
+    get_view = run.offer(lambda: linear_view(sample, study.outcome.values) if study.outcome else None, cells)
+    get_overlap = run.offer(lambda: describe_overlap(sample, study.rows, scores, design, shares, capped), cells)
+    get_accounts = run.offer(lambda: account(study, design, spec.estimand), cells)
+    get_strata = run.offer(lambda: _strata(core, downloads), cells)
+    get_model = run.offer(lambda: _model(core, downloads), cells)
+    with run.stage("estimate", *span) as estimating:
+        effect, warnings, cluster_errors = _effect(core, spec, estimating)
+    with run.stage("diagnose", span[1], span[1]):
+        differences = standardised_differences(sample, design.weights, spec.estimand, run)
+        balance = describe_balance(sample, design, differences, shares, spec, downloads, run)
+        view, overlap, accounts, layout = get_view(), get_overlap(), get_accounts(), _layout(design, spec)
+        warnings = scores.warnings + warnings
+        evidence = Evidence(spec, study, design, layout, differences, overlap, accounts, effect, view, warnings)
+        result = Result(
+            effect=effect,
+            verdict=judge(evidence),
+            percent_bias_reduction=percent_bias_reduction(sample, scores.values, design),
+            design=layout,
+            strata=get_strata(),
+            balance=balance,
+            overlap=overlap,
+            sample=accounts,
+            model=get_model(),
+            outcome_model=core.outcome_fit and core.outcome_fit.summary,
+            sensitivity=None,
+            subgroups=[],
+            notes=study.notes,
+            downloads=[],
+            provenance=Provenance(spec=spec, data_sha256=None, versions=_versions(), seconds={}),
+        )
     if study.outcome and effect:
         with run.stage("sensitivity", span[1], span[1]):
             result.sensitivity = _sensitivity(core, study.outcome.values, effect, view, spec)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401 - loads its BLAS, so that the controller below finds it
 from threadpoolctl import ThreadpoolController
@@ -16,7 +16,6 @@ from api_schemas.limits import Limits
 
 T = TypeVar("T")
 R = TypeVar("R")
-P = ParamSpec("P")
 Progress = Callable[[str, float], None]
 
 # Below this many cells, array work is too brief to gain from threads.
@@ -33,26 +32,38 @@ class Run:
     threads: int = os.cpu_count() or 1
     progress: Progress = _ignore
     seconds: dict[str, float] = field(default_factory=dict)
+    helpers: ThreadPoolExecutor | None = None
+
+    @contextmanager
+    def started(self) -> Iterator["Run"]:
+        """This run with its threads, for one analysis.
+
+        BLAS gets none: its own spin against other jobs, and sum in an order that depends on their number.
+        """
+        helpers = ThreadPoolExecutor(self.threads - 1) if self.threads > 1 else None
+        try:
+            with _controller().limit(limits=1, user_api="blas"):
+                yield replace(self, seconds={}, helpers=helpers)
+        finally:
+            if helpers:
+                helpers.shutdown(cancel_futures=True)
+
+    def offer(self, work: Callable[[], R], cells: int) -> Callable[[], R]:
+        """Offer work to the other threads. Calling the answer, once, gives its result, or does it if none began."""
+        if self.helpers is None or cells < THREADED_CELLS:
+            return work
+        future = self.helpers.submit(work)
+        return lambda: work() if future.cancel() else future.result()
 
     def map(self, work: Callable[[T], R], items: Iterable[T], cells: int = THREADED_CELLS) -> list[R]:
         """Work is split the same way on any number of threads, so the numbers never depend on it."""
-        if self.threads == 1 or cells < THREADED_CELLS:
-            return [work(item) for item in items]
-        with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(work, items))
+        # This thread works from the first item, and the others from the last.
+        offered = [self.offer(partial(work, item), cells) for item in reversed(list(items))]
+        return [result() for result in reversed(offered)]
 
     def map_columns(self, work: Callable[[T], R], columns: Iterable[T], rows: int) -> list[R]:
         """Threads on short columns, however many, would only wait for each other's turn in the interpreter."""
         return self.map(work, columns, 8 * rows)
-
-    @contextmanager
-    def beside(self, cells: int) -> Iterator["Beside"]:
-        """A place to start work that needs one thread, so that it goes on beside the caller's."""
-        if self.threads == 1 or cells < THREADED_CELLS:
-            yield Beside(None)
-            return
-        with ThreadPoolExecutor(self.threads - 1) as pool:
-            yield Beside(pool)
 
     @contextmanager
     def stage(self, name: str, start: float, end: float) -> Iterator["Run"]:
@@ -69,27 +80,9 @@ class Run:
         return replace(self, progress=_ignore, seconds={})
 
 
-@dataclass(frozen=True)
-class Beside:
-    pool: ThreadPoolExecutor | None
-
-    def start(self, work: Callable[P, R], *arguments: P.args, **options: P.kwargs) -> Callable[[], R]:
-        """Call the answer once, for the work's result."""
-        if self.pool is None:
-            return partial(work, *arguments, **options)
-        return self.pool.submit(work, *arguments, **options).result
-
-
 SERIAL = Run(threads=1)
 
 
 @cache
 def _controller() -> Any:
     return ThreadpoolController()
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """BLAS's own threads spin against other jobs, and sum in an order that depends on their number."""
-    with _controller().limit(limits=1, user_api="blas"):
-        yield

@@ -23,8 +23,11 @@ from storage.settings import Settings
 TICK_SECONDS = 0.1
 # A child that has grown by this much is replaced, which gives the memory back.
 MAX_IDLE_GROWTH = 2**30
-# Large buffers then cost a fraction of the page faults.
-HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "POLARS_THP": "1"}
+# Fewer page faults: large buffers get huge pages, and freed ones of up to 32 MB are kept for the next.
+ALLOCATORS = {
+    "GLIBC_TUNABLES": f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**26}",
+    "POLARS_THP": "1",
+}
 # From a stage and a fraction to whether the work should go on.
 Watcher = Callable[[str, float], bool]
 
@@ -51,7 +54,7 @@ class Sandbox:
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                env=HUGE_PAGES
+                env=ALLOCATORS
                 | os.environ
                 | {"POLARS_MAX_THREADS": str(self.settings.threads), "EQUIPOISE_API_KEYS": ""},
             )

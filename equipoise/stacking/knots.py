@@ -40,6 +40,26 @@ def scan(
     bins: np.ndarray,
     knots: Floats,
     columns: np.ndarray,
+    parents: Floats,
+    residual: Floats,
+    beside_line: bool,
+    stride: int,
+) -> Floats:
+    """Gains and knots, each parents by columns by kinds. One call for all leaves the interpreter to other threads."""
+    found = np.empty((2, len(parents), len(columns), 5))
+    for index, parent in enumerate(parents):
+        found[0, index], found[1, index] = _scan_one(
+            values, bins, knots, columns, parent, residual, beside_line, stride
+        )
+    return found
+
+
+@compiled
+def _scan_one(
+    values: Floats,
+    bins: np.ndarray,
+    knots: Floats,
+    columns: np.ndarray,
     parent: Floats,
     residual: Floats,
     beside_line: bool,

@@ -62,30 +62,31 @@ class Search:
         left = float(self.residual @ self.residual + 1e-12 * (self.response @ self.response)) + 1e-200
         self.noise = left / max(len(self.residual) - len(columns), 1)
 
-    def _scan(self, parent: Product, columns: list[int], residual: Floats, stride: int = 1) -> tuple[Floats, Floats]:
-        grid, weighted = self.grid, self._weighted([parent])[0]
-        return scan(grid.values, grid.bins, grid.knots, np.array(columns), weighted, residual, not parent, stride)
+    def _scan(self, parents: list[Product], columns: list[int], residual: Floats, stride: int = 1) -> Floats:
+        """The constant must be scanned alone."""
+        grid, weighted = self.grid, self._weighted(parents)
+        return scan(grid.values, grid.bins, grid.knots, np.array(columns), weighted, residual, not parents[0], stride)
 
     def _new_terms(self, ranked: list[int]) -> list[Product]:
         """Each is a single factor, or a factor times a promising column or a term of the model."""
         strongest = [self.products[index] for index in np.argsort(-self.strengths)]
-        singles = self._scan((), ranked, self.residual)
-        promising = [ranked[index] for index in np.argsort(-singles[0].max(axis=1))[:4]]
+        singles = self._scan([()], ranked, self.residual)
+        promising = [ranked[index] for index in np.argsort(-singles[0, 0].max(axis=1))[:4]]
         used = [factor.column for product in strongest for factor in product]
         columns = list(dict.fromkeys([*used[: MAX_COLUMNS // 2], *promising, *used, *ranked]))[:MAX_COLUMNS]
         lines: list[Product] = [(Factor(column),) for column in columns[: MAX_PARENTS * 2 // 3]]
         curved = [product for product in strongest if 0 < len(product) < MAX_DEGREE and product not in lines]
         promise: dict[Product, float] = {}
-        for parent in [(), *(lines + curved)[:MAX_PARENTS]]:
-            scanned = columns if parent else ranked
-            gains, knots = self._scan(parent, columns, self.residual, self.stride) if parent else singles
-            # A scan ignores the model's other terms, so it understates gains, and most of all a second knot's.
-            gains = gains / self.noise * (1 if parent else 4)
-            gains /= self.costs[len(parent) + 1]
-            bends = 1 + gains[:, 1:].argmax(axis=1)
-            for row in np.flatnonzero(gains.max(axis=1) > 0.5).tolist():
-                for kind in (LINEAR, int(bends[row])):
-                    promise[_times(parent, Factor(scanned[row], kind, float(knots[row, kind])))] = gains[row, kind]
+        factors = (lines + curved)[:MAX_PARENTS]
+        products = self._scan(factors, columns, self.residual, self.stride)
+        # A scan ignores the model's other terms, so it understates gains, and most of all a second knot's.
+        for parents, scanned, (gains, knots), credit in (([()], ranked, singles, 4), (factors, columns, products, 1)):
+            gains = gains / self.noise * credit / self.costs[[len(parent) + 1 for parent in parents], None]
+            bends = (1 + gains[..., 1:].argmax(axis=2)).tolist()
+            for index, row in np.argwhere(gains.max(axis=2) > 0.5).tolist():
+                for kind in (LINEAR, bends[index][row]):
+                    factor = Factor(scanned[row], kind, knots.item(index, row, kind))
+                    promise[_times(parents[index], factor)] = gains.item(index, row, kind)
         return sorted(promise, key=lambda product: -promise[product])[:NEW_PER_ROUND]
 
     def _variants(self) -> list[Product]:
@@ -96,7 +97,7 @@ class Search:
             partial = self.residual + self.coefficients[index] * self.columns[index]
             for place, factor in enumerate(product):
                 rest = product[:place] + product[place + 1 :]
-                gains, knots = self._scan(rest, [factor.column], partial)
+                gains, knots = self._scan([rest], [factor.column], partial)[:, 0]
                 kinds = {int(gains[0].argmax()), factor.kind} if rest else {int(gains[0].argmax())}
                 variants += [_times(rest, Factor(factor.column, kind, float(knots[0, kind]))) for kind in sorted(kinds)]
                 if factor.kind != LINEAR:
