@@ -1,16 +1,23 @@
 """The service under faults and load, on loopback: python -m benchmarks.operation [faults] [load] [scaling]"""
 
 import asyncio
+import multiprocessing
 import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Barrier
 from typing import Any
 
 import httpx
+import numpy as np
 
+from api_schemas.spec import Spec
 from benchmarks.pages import hardware, publish, table
 from benchmarks.speed import settle
+from equipoise.analysis import analyse
+from equipoise.run import SERIAL
 from tests.support.chaos import is_alive, run_chaos
 from tests.support.data import QUESTION, linear
 from tests.support.servers import Api, Site, eventually
@@ -69,6 +76,13 @@ def load() -> str:
         jobs_per_second(api, spec, 500)
         early, rate, late = megabytes(), jobs_per_second(api, spec, 4_500), megabytes()
 
+        long = {"design": {"name": "keller"}, "replications": 2_000, "analyses": [{}]}
+        simulation_id = api.submit(long, route="simulations", wait=0).json()["id"]
+        eventually(lambda: api.job(simulation_id)["progress"]["fraction"])
+        behind = [api.submit(spec).elapsed.total_seconds() for _ in range(20)]
+        api.http.post(f"/v1/jobs/{simulation_id}/cancel")
+        settle(api)
+
         job_id = api.submit(spec | {"method": "auto", "bootstrap": 10_000}, wait=0).json()["id"]
         health = asyncio.run(health_while_waiting(api, job_id, 500))
         sandboxes, began = api.sandboxes(), time.perf_counter()
@@ -78,6 +92,10 @@ def load() -> str:
             ["Memory of all processes after 500 and after 5,000 jobs", f"{early} and {late} MB"],
             [f"Logistic jobs of 200 rows, from {CLIENTS} clients", f"{rate:.0f} a second"],
             [
+                "One such job, while a simulation of `auto` keeps every worker busy",
+                f"median {statistics.median(behind):.1f} s, slowest of 20 {max(behind):.1f} s",
+            ],
+            [
                 "`/healthz` while 500 clients wait for a running job",
                 f"median {1000 * statistics.median(health):.1f} ms, slowest of 100 {1000 * max(health):.0f} ms",
             ],
@@ -86,24 +104,45 @@ def load() -> str:
     return f"{table(['Embedded mode', 'Measured'], rows)}\n\nMeasured on {hardware()}."
 
 
+def analyses_per_second(spec: dict[str, Any], ready: Barrier) -> float:
+    frame, checked, done = linear(2_000), Spec(**spec), 0
+    analyse(frame, checked, SERIAL)
+    ready.wait()
+    began = time.perf_counter()
+    while time.perf_counter() < began + 5:
+        analyse(frame, checked, SERIAL)
+        done += 1
+    return done / (time.perf_counter() - began)
+
+
+def bare_rates(workers: int, works: list[dict[str, Any]]) -> list[float]:
+    """What the machine allows: the same analyses in plain processes."""
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, context.Pool(workers) as pool:
+        return [sum(pool.starmap(analyses_per_second, [(spec, manager.Barrier(workers))] * workers)) for spec in works]
+
+
+def service_rates(mode: str, workers: int, works: list[dict[str, Any]]) -> list[float]:
+    with Site() as site:
+        site.configure(threads=1, workers=workers)
+        if mode == "cluster":
+            site.postgres(), site.redis()
+        started = [site.api(), *(site.worker() for _ in range(workers * (mode == "cluster")))]
+        api, *_ = [process.ready() for process in started]
+        settle(api)
+        source = {"dataset_id": api.upload(linear(2_000))}
+        return [jobs_per_second(api, spec | source, 80 if spec["method"] == "auto" else 300) for spec in works]
+
+
 def scaling() -> str:
-    works = {"logistic": (LOGISTIC, 300), "auto": (QUESTION, 60)}
+    works = [LOGISTIC, QUESTION | {"method": "auto"}]
+    modes = {mode: partial(service_rates, mode) for mode in ("embedded", "cluster")} | {"no service": bare_rates}
     rows = []
-    for mode in ("embedded", "cluster"):
-        rates = []
-        for workers in (1, 2):
-            with Site() as site:
-                site.configure(threads=1, workers=workers)
-                if mode == "cluster":
-                    site.postgres(), site.redis()
-                started = [site.api(), *(site.worker() for _ in range(workers * (mode == "cluster")))]
-                api, *_ = [process.ready() for process in started]
-                settle(api)
-                source = {"dataset_id": api.upload(linear(2_000))}
-                rates.append([jobs_per_second(api, spec | source, count) for spec, count in works.values()])
+    for mode, rates in modes.items():
+        turns = [[rates(workers, works) for workers in (1, 2)] for _ in range(3)]
         rows += [
-            [mode, f"`{work}`", f"{one:.1f}", f"{two:.1f}", f"**{two / one:.2f}**"]
-            for work, one, two in zip(works, *rates, strict=True)
+            [mode, f"`{spec['method']}`", f"{one:.1f}", f"{two:.1f}", f"**{two / one:.2f}**"]
+            for spec, one, two in zip(works, *np.median(turns, axis=0), strict=True)
         ]
     return table(["Mode", "Jobs of 2,000 rows", "A second, one worker", "Two workers", "Ratio"], rows)
 

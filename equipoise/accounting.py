@@ -92,25 +92,29 @@ def _population_change(study: Study, design: Design, estimand: str) -> Populatio
 
 def row_table(study: Study, scores: Scores, design: Design) -> pl.DataFrame:
     """A line for each input row, in input order."""
-    count = len(study.table)
+    count, treatment = len(study.table), study.table.treatment
     score, weight, group = np.full(count, np.nan), np.zeros(count), np.zeros(count, np.int32)
     score[study.rows], weight[study.rows] = scores.values, design.weights
     if design.sets is not None:
         group[study.rows] = design.sets + 1
     reasons = exclusions(study, design)
-    why = pl.repeat(None, count, dtype=pl.Enum(list(reasons)), eager=True)
+    why = pl.Series(dtype=pl.Enum(list(reasons))).clear(count)
     for reason, rows in reasons.items():
         why = why.scatter(np.flatnonzero(rows), reason)
     return pl.DataFrame(
         {
             "row": np.arange(1, count + 1, dtype=np.int32),
-            "treated": pl.Series(study.table.treatment.values.astype(np.int8)).replace(-1, None),
-            "score": pl.Series(score, nan_to_null=True),
-            "set": pl.Series(group).replace(0, None),
+            "treated": _with_gaps(treatment.values.astype(np.int8), treatment.missing),
+            "score": _with_gaps(score, np.isnan(score)),
+            "set": _with_gaps(group, group == 0),
             "weight": weight,
             "excluded": why,
         }
     )
+
+
+def _with_gaps(values: np.ndarray, gaps: Mask) -> pl.Series:
+    return pl.Series(values).scatter(np.flatnonzero(gaps), None) if gaps.any() else pl.Series(values)
 
 
 def pair_table(study: Study, scores: Scores, matches: Neighbours) -> pl.DataFrame | None:

@@ -5,6 +5,7 @@ So a large or hostile file can neither stall the API process nor bring it down.
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,7 @@ def draw(context: Context, kind: Kind, result: str, name: str, covariate: str | 
 def warm_up() -> None:
     frame, _ = read_file(b"z,x\n" + b"0,0.5\n1,1.5\n0,2.5\n1,0.25\n" * 3, ReadOptions(), Limits())
     describe_columns(frame)
+    frame.write_parquet(BytesIO())
     check(frame, Spec(treatment="z", covariates=["x"]), Limits())
     to_svg(lambda: panels()[0])
 

@@ -1,14 +1,17 @@
 """The sandbox that runs jobs."""
 
 from importlib import import_module
+from io import BytesIO
 from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel
 
 from api_schemas.comparison import ComparisonSpec
 from api_schemas.errors import Problem
 from api_schemas.job import SPECS
+from api_schemas.methods import TUNABLE
 from api_schemas.result import Result
 from api_schemas.simulation import Linear, SimulationSpec
 from api_schemas.spec import Spec
@@ -58,18 +61,20 @@ def warm_up() -> None:
     for module in LEARNERS.values():
         import_module(f"equipoise.learners.{module}")
     design = Linear(name="linear")
-    frame = draw(design, 200, np.random.default_rng(0)).with_columns(half=np.arange(200) % 2)
+    stored = BytesIO()
+    draw(design, 200, np.random.default_rng(0)).with_columns(half=np.arange(200) % 2).write_parquet(stored)
     question = {"treatment": "z", "outcome": "y", "covariates": design.covariate_names(), "estimand": "att"}
     variants: list[dict[str, Any]] = [
         {"method": "auto"},
-        {"method": "cart"},
-        {"method": "random_forest", "hyperparameters": {"trees": 20}},
+        *({"method": method, "tuning": "none"} for method in sorted(TUNABLE)),
         {"adjustment": "full_matching", "subgroups": ["half"]},
         {"adjustment": "nearest_matching"},
         {"adjustment": "nearest_matching", "replace": False},
     ]
     for variant in variants:
-        analyse(frame, Spec.model_validate(question | {"method": "logistic"} | variant), SERIAL)
+        analyse(
+            pl.scan_parquet(stored.getvalue()), Spec.model_validate(question | {"method": "logistic"} | variant), SERIAL
+        )
 
 
 if __name__ == "__main__":

@@ -149,17 +149,16 @@ def read_levels(source: Source, most: int) -> Levels:
             "If it is an id or free text, leave it out; otherwise group its rare levels."
         )
         raise source.refusal("too_many_levels", complaint)
-    counts = counts.sort("key", "rows", "value", descending=[False, True, False]).with_columns(
-        code=pl.col("key").rle_id()
-    )
-    labels = [label_of(value) for value in counts.filter(pl.col("code").is_first_distinct())["value"]]
-    respelled = counts.filter(pl.col("code").is_duplicated())["code"].unique().sort()
+    counts = counts.sort("key", "rows", "value", descending=[False, True, False])
+    code = counts["key"].rle_id().to_numpy().astype(np.intp)
+    labels = [label_of(value) for value in counts["value"].gather(np.flatnonzero(np.diff(code, prepend=-1)))]
+    respelled = np.flatnonzero(np.bincount(code) > 1)
     if source.keys.dtype == pl.String:
         places = source.keys.cast(pl.Enum(counts["value"])).to_physical()
     else:
         places = counts["value"].search_sorted(source.keys).set(source.keys.is_null(), None)
-    codes = np.append(counts["code"].cast(pl.Int64), -1)[places.cast(pl.Int64).fill_null(-1).to_numpy()]
-    return Levels(source.name, codes, labels, tuple(labels[code] for code in respelled))
+    codes = np.append(code, -1)[places.cast(pl.Int64).fill_null(-1).to_numpy()]
+    return Levels(source.name, codes, labels, tuple(labels[level] for level in respelled))
 
 
 def read_covariate(source: Source, categorical: bool, max_levels: int) -> Column:
@@ -234,7 +233,7 @@ def _key(label: str) -> str:
 def _folded_counts(source: Source) -> pl.DataFrame:
     """Each value's rows, and the key that it shares with its other spellings."""
     if source.keys.dtype != pl.String:
-        return source.counts.with_columns(key="value")
+        return source.counts.hstack([source.counts["value"].rename("key")])
     plain = pl.col("value").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     counts = source.counts.with_columns(key=plain.str.replace(r"(\pL)\.$", "$1"))
     # Genotypes (AA, Aa, aa) differ in nothing but case.
