@@ -15,7 +15,6 @@ class Hyperparameters(RequestModel):
     """The base of each method's hyperparameters, and the model of a method that has none."""
 
 
-Trees = Annotated[StrictInt, Field(ge=20, le=5_000)]
 Rows = Annotated[StrictInt, Field(ge=1, le=10_000_000)]
 
 
@@ -28,13 +27,12 @@ class Tree(Hyperparameters):
 
 
 class BaggedTrees(Tree):
-    trees: Trees = 200
+    trees: Annotated[StrictInt, Field(ge=20, le=5_000)] = 200
 
 
 class RandomForest(BaggedTrees):
-    trees: Trees = 500
     columns_per_split: Annotated[StrictInt, Field(ge=1, le=10_000)] | None = None
-    """Default: the square root of the number of columns, rounded up."""
+    """Default: the square root of the number of columns."""
 
 
 class Boosting(Hyperparameters):

@@ -36,6 +36,8 @@ STRATA = {"method": "logistic", "strata": 5}
 FULL = {"method": "logistic", "adjustment": "full_matching"}
 NEAREST = {"method": "logistic", "adjustment": "nearest_matching", "estimand": "att", "replace": False, "caliper": 0.2}
 UNTUNED = {"tuning": "none", "strata": 5}
+# The defaults of R's randomForest, which MatchIt uses.
+FULLY_GROWN = {"method": "random_forest", "hyperparameters": {"trees": 500, "min_split": 2, "min_leaf": 1}}
 PEER_NAMES = {
     "dowhy": "DoWhy",
     "doubleml": "DoubleML",
@@ -65,6 +67,7 @@ RACES = [
     Race("Nearest matching", 100_000, NEAREST, "matchit_nearest", 10),
     Race("Balance-tuned GBM", 2_000, {"method": "gbm", "adjustment": "weighting"}, "twang", 10),
     Race("Random forest", 20_000, UNTUNED | {"method": "random_forest"}, "matchit_forest", 3),
+    Race("Random forest, R's settings", 20_000, UNTUNED | FULLY_GROWN, "matchit_forest", 3),
     Race("Network", 20_000, UNTUNED | {"method": "neural_net"}, "matchit_network", 3),
     Race("SVM", 20_000, UNTUNED | {"method": "svm"}, "exact_svm", 10),
     Race("auto", 2_000, {}, "doubleml", 2),

@@ -4,8 +4,6 @@ A row is scored only by trees that did not see it, because in-sample scores sepa
 draws scores towards the middle, so they are then calibrated.
 """
 
-from math import ceil
-
 import numpy as np
 
 from api_schemas.methods import BaggedTrees, RandomForest
@@ -22,7 +20,13 @@ TREES_PER_TASK = 10
 
 
 def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
-    settings = _settings(spec, _bag_size(len(sample)), len(sample.predictors.terms))
+    columns, rows = sample.predictors.values.shape[1], _bag_size(len(sample))
+    defaults = {"min_split": max(10, round(rows**0.45)), "min_leaf": max(3, round(rows**0.25))}
+    settings = (
+        BaggedTrees(**defaults | spec.hyperparameters)
+        if spec.method == "bagged_cart"
+        else RandomForest(**defaults | {"columns_per_split": round(columns**0.5)} | spec.hyperparameters)
+    )
     gains: dict[int | None, Floats] = {}
 
     def out_of_bag(part: Sample, candidates: list[BaggedTrees], growing: Run) -> list[Tried]:
@@ -37,15 +41,6 @@ def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
         with run.stage("score", 0.7 if tuned.trace else 0, 1) as growing:
             scores = out_of_bag(sample, [tuned.settings], growing)[0].held_out
     return Scores(scores, summarise(spec.method, tuned, sample, gains[tuned.settings.min_split]))
-
-
-def _settings(spec: Spec, rows: int, columns: int) -> BaggedTrees:
-    min_split, min_leaf = max(10, round(rows**0.45)), max(3, round(rows**0.25))
-    if spec.method == "bagged_cart":
-        return BaggedTrees(**{"min_split": min_split, "min_leaf": min_leaf} | spec.hyperparameters)
-    # A forest's trees differ more from each other, so averaging lets them be finer.
-    finer = {"min_split": min(min_split, 30), "min_leaf": min(min_leaf, 8), "columns_per_split": ceil(columns**0.5)}
-    return RandomForest(**finer | spec.hyperparameters)
 
 
 def _bag_size(rows: int) -> int:

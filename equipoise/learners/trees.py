@@ -1,6 +1,6 @@
 """A classification tree on binned columns (Breiman et al. 1984), grown once and read at any coarser `min_split`.
 
-Histograms take the place of a sort at each node, which makes a forest some ten times quicker than scikit-learn's.
+Histograms take the place of the sort that scikit-learn's trees do at each node.
 """
 
 from dataclasses import dataclass
