@@ -15,7 +15,7 @@ import numpy as np
 
 from api_schemas.spec import Spec
 from benchmarks.pages import hardware, publish, table
-from benchmarks.speed import settle
+from benchmarks.speed import PeakMemory, data_file, settle
 from equipoise.analysis import analyse
 from equipoise.run import SERIAL
 from tests.support.chaos import is_alive, run_chaos
@@ -76,6 +76,10 @@ def load() -> str:
         jobs_per_second(api, spec, 500)
         early, rate, late = megabytes(), jobs_per_second(api, spec, 4_500), megabytes()
 
+        file, memory = data_file(site.folder, 3_000_000).read_bytes(), PeakMemory(api, "service.assistant")
+        api.upload(file)
+        reading = memory.stop()
+
         long = {"design": {"name": "keller"}, "replications": 2_000, "analyses": [{}]}
         simulation_id = api.submit(long, route="simulations", wait=0).json()["id"]
         eventually(lambda: api.job(simulation_id)["progress"]["fraction"])
@@ -90,6 +94,7 @@ def load() -> str:
         eventually(lambda: not all(map(is_alive, sandboxes)))
         rows = [
             ["Memory of all processes after 500 and after 5,000 jobs", f"{early} and {late} MB"],
+            [f"Peak memory of the process that reads a CSV of {len(file) / 2**20:,.0f} MB", f"{reading:,.0f} MB"],
             [f"Logistic jobs of 200 rows, from {CLIENTS} clients", f"{rate:.0f} a second"],
             [
                 "One such job, while a simulation of `auto` keeps every worker busy",

@@ -108,10 +108,10 @@ def through_http(api: Api, file: Path, spec: dict[str, Any]) -> dict[str, Any]:
 
 
 class PeakMemory:
-    """The most that any worker holds, from when this is made."""
+    """The most that any worker, or assistant, holds from when this is made."""
 
-    def __init__(self, server: Process) -> None:
-        self.folders = [Path(f"/proc/{sandbox.pid}") for sandbox in server.sandboxes()]
+    def __init__(self, server: Process, module: str = "worker.compute") -> None:
+        self.folders = [Path(f"/proc/{sandbox.pid}") for sandbox in server.sandboxes(module)]
         for folder in self.folders:
             (folder / "clear_refs").write_text("5")
         self.megabytes = 0.0

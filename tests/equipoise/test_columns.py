@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from api_schemas.limits import Limits
 from api_schemas.spec import Spec
 from equipoise import EquipoiseError, estimate
 from equipoise.data.checks import check
+from equipoise.data.columns import Source, label_of, read_levels
 from tests.support.data import QUESTION, mixed
 
 SPEC = QUESTION | {"method": "logistic"}
@@ -182,3 +185,16 @@ def test_pandas_types():
     frame.iloc[6, 0] = "n.a."
     with pytest.raises(EquipoiseError, match=r"row 7 has 'n\.a\.'"):
         estimate(frame, **SPEC)
+
+
+@given(
+    st.one_of(
+        st.lists(st.none() | st.sampled_from(values), min_size=1)
+        for values in ([-5, 0, 3, 2**60 + 1], [-1.5, -0.0, 0.0, 2.0], [True, False], ["b", "a", "é", "^.*$"])
+    )
+)
+def test_each_rows_level_is_its_value(cells):
+    levels = read_levels(Source(pl.Series("x", cells), "covariates"), 10)
+    assert [None if code < 0 else levels.labels[code] for code in levels.values] == [
+        None if cell is None else label_of(cell) for cell in cells
+    ]

@@ -178,6 +178,18 @@ def test_a_simulation_gives_the_same_numbers_on_any_workers(api):
     assert "<svg" in api.http.get(f"/v1/jobs/{job['id']}/report").text
 
 
+def test_a_file_of_many_blocks_arrives_whole_and_in_order(embedded):
+    frame = linear(60_000).with_columns(site="site " + (pl.int_range(pl.len()) // 7_000).cast(pl.String))
+    file = as_csv(frame)
+    pieces = (file[start : start + 999] for start in range(0, len(file), 999))
+    for body in ({"files": {"file": file}}, {"content": pieces}):
+        stored = embedded.http.post("/v1/datasets", **body).json()
+        assert (stored["rows"], stored["sha256"]) == (60_000, sha256(file).hexdigest())
+    spec = LOGISTIC | {"covariates": ["x1", "site"]}
+    found = embedded.result(spec | {"dataset_id": stored["id"]})
+    assert found["effect"]["estimate"] == estimate(frame, **spec).effect.estimate
+
+
 def test_a_small_job_overtakes_a_long_simulation(api):
     long = api.submit(
         {"design": {"name": "keller"}, "replications": 2_000, "analyses": [{}]}, route="simulations", wait=0

@@ -119,6 +119,7 @@ def test_rs_row_names(text):
         (SAVED["JSON Lines"][:-9], {}, "unreadable_file", "JSON"),
         (b"\x89PNG\r\n\x1a\n\0\0", {}, "unreadable_file", "no format"),
         ("z;x\n1;1.234\n0;12.500\n", {}, "ambiguous_number", "'1.234' in row 1"),
+        ("z;x\n1;5\n\n;\n1;5\n0;12.500\n0;12.500\n", {}, "ambiguous_number", "'12.500' in row 3"),
         (CLEAN, {"decimal": ","}, "wrong_decimal", "'1234.5' in row 1"),
         (SAVED["Windows-1252"], {"encoding": "utf-8"}, "wrong_encoding", "not utf-8"),
         (CLEAN, {"sheet": "a"}, "option_does_not_apply", "sheet"),
