@@ -11,6 +11,7 @@ from equipoise.arrays import Floats, expit
 from equipoise.data.sample import Sample
 from equipoise.learners.shared import score_smoothly, summarise
 from equipoise.learners.tuning import cross_validated, tune
+from equipoise.openmp import without_openmp
 from equipoise.run import Run
 from equipoise.scores import Scores
 
@@ -24,6 +25,7 @@ def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
     usual = min(most, round(0.15 * len(sample) ** 0.5 / given.learning_rate) + 1)
     settings = given.model_copy(update={"trees": given.trees or usual, "max_trees": most})
 
+    @without_openmp()
     def path(training: Sample, x: Floats, candidates: list[Boosting]) -> list[Floats]:
         """One fit, read at each stopping point."""
         booster = _train(training, candidates[-1], spec.seed)
@@ -37,14 +39,18 @@ def fit(sample: Sample, spec: Spec, run: Run) -> Scores:
     stopping_points = sorted({round(trees) for trees in np.geomspace(max(1, most / 60), most, STOPPING_POINTS)})
     tuned = tune(sample, spec, run, settings, {"trees": stopping_points}, cross_validated(path, spec.seed))
     booster = _train(sample.subsample(TRAINING_ROWS), tuned.settings, spec.seed)
-    margins = score_smoothly(
-        lambda x: booster.inplace_predict(x, predict_type="margin").astype(np.float64), sample.predictors.values, run
-    )
+
+    @without_openmp()
+    def model(x: Floats) -> Floats:
+        return np.asarray(booster.inplace_predict(x, predict_type="margin"), np.float64)
+
+    margins = score_smoothly(model, sample.predictors.values, run)
     used = booster.get_score(importance_type="total_gain")
     gains = np.array([used.get(f"f{column}", 0.0) for column in range(len(sample.predictors.terms))])
     return Scores(expit(margins), summarise(spec.method, tuned, sample, gains))
 
 
+@without_openmp()
 def _train(sample: Sample, settings: Boosting, seed: int) -> xgboost.Booster:
     """On one thread, so that the sums, and so the splits, are the same on any machine."""
     parameters = {

@@ -4,6 +4,7 @@ import numpy as np
 import xgboost
 
 from equipoise.arrays import Floats
+from equipoise.openmp import without_openmp
 from equipoise.run import Run
 from equipoise.stacking.fold import Fold
 from equipoise.stacking.problem import Problem
@@ -15,6 +16,7 @@ LEAST_GAIN = 3e-4
 
 
 class _Trees:
+    @without_openmp()
     def __init__(self, problem: Problem, fold: Fold, model: int) -> None:
         task = problem.task(fold.train)
         self.data = xgboost.DMatrix(
@@ -24,6 +26,7 @@ class _Trees:
         self.booster = xgboost.Booster(SETTINGS | {"objective": objective, "base_score": 0.5}, [self.data])
         self.held_out = np.hstack(problem.versions(fold.test)).T.astype(np.float32, order="C")
 
+    @without_openmp()
     def grow(self, margins: Floats) -> Floats:
         """Add trees, and return the held-out margins with theirs added."""
         first = self.booster.num_boosted_rounds()
