@@ -111,21 +111,21 @@ def _parse(body: Any, quotes: bool, names: list[str], as_text: list[str], readin
         ragged.append(row)
         return "error"
 
-    def parse(threads: bool) -> Any:
+    def parse(threads: bool, types: dict[str, Any]) -> Any:
         na_values = NA_VALUES if reading.options.na_values is None else reading.options.na_values
         return arrow_csv.read_csv(
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=names, use_threads=threads, block_size=2 * HEAD_BYTES),
             arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quotes, invalid_row_handler=on_ragged_row),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(as_text, TEXT), null_values=["", *na_values], check_utf8=False
-            ),
+            arrow_csv.ConvertOptions(column_types=types, null_values=["", *na_values], check_utf8=False),
         )
 
-    # Threads do not know their row numbers, so a failure is read again without them.
-    for threads in (True, False):
+    # Finding a type holds the whole file's fields in memory, so it waits until a column proves not to be decimals.
+    # Threads do not know their row numbers, so a last failure is read again without them.
+    text = dict.fromkeys(as_text, TEXT)
+    for threads, types in ((True, dict.fromkeys(names, pa.float64()) | text), (True, text), (False, text)):
         try:
-            return parse(threads)
+            return parse(threads, types)
         except pa.ArrowInvalid as error:
             failure = error
     if not ragged:

@@ -237,3 +237,8 @@ def test_the_profile():
         ("^c.*$", "text", 0, 3),
         ("code", "text", 0, 3),
     ]
+
+
+def test_a_word_far_down_a_column_of_decimals_is_kept_as_text():
+    frame, _ = read_file(b"x,y\n" + b"0.25,0.5\n" * 300_000 + b"n.d.,1.5\n", ReadOptions(), Limits())
+    assert (frame.row(0), frame.row(-1)) == (("0.25", 0.5), ("n.d.", 1.5))
