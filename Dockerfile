@@ -13,5 +13,5 @@ RUN python -c "from worker.compute import warm_up; warm_up(); import matplotlib.
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --start-period=60s \
-    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz', timeout=5)"]
+    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz', timeout=10)"]
 CMD ["equipoise", "serve", "--host", "0.0.0.0"]

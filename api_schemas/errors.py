@@ -28,6 +28,10 @@ class EquipoiseError(Exception):
         super().__init__(detail)
         self.problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, field=field)
 
+    @classmethod
+    def of(cls, problem: Problem) -> "EquipoiseError":
+        return cls(problem.code, problem.detail, problem.field, problem.status)
+
 
 def invalid_request(error: ValidationError, code: str = "invalid_spec") -> EquipoiseError:
     """Put pydantic's findings in one sentence per field."""
@@ -57,6 +61,11 @@ def quoted(text: object, width: int = 60) -> str:
     return f"'{shown}'" if len(shown) <= width else f"'{shown[:width]}...'"
 
 
+def listed(names: list[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + more
+
+
 def is_disk_full(error: BaseException) -> bool:
     """By its text, as SQLite, PostgreSQL and polars each wrap the system's error in one of their own."""
     return any(words in str(error) for words in ("No space left", "disk is full", "quota exceeded", "File too large"))
@@ -75,3 +84,8 @@ def too_large(what: str, limit: int) -> EquipoiseError:
         f"The upload has more than {limit:,} {what}, which is the limit. Send less, or ask the operator to raise it."
     )
     return EquipoiseError("too_large", detail, "file", status=413)
+
+
+def out_of_time(limit: float) -> EquipoiseError:
+    detail = f"The work passed its limit of {limit:g} seconds. Try a quicker method, or fewer bootstrap draws."
+    return EquipoiseError("out_of_time", detail)

@@ -1,4 +1,4 @@
-"""The service under faults and load, on loopback: python -m benchmarks.operation [faults] [load] [scaling]"""
+"""The service under faults and load, on loopback: python -m benchmarks.operation [faults] [shares] [load] [scaling]"""
 
 import asyncio
 import multiprocessing
@@ -18,7 +18,7 @@ from benchmarks.pages import hardware, publish, table
 from benchmarks.speed import PeakMemory, data_file, settle
 from equipoise.analysis import analyse
 from equipoise.run import SERIAL
-from tests.support.chaos import is_alive, run_chaos
+from tests.support.chaos import GREEDY_JOBS, KEYS, is_alive, run_chaos
 from tests.support.data import QUESTION, linear
 from tests.support.servers import Api, Site, eventually
 
@@ -28,19 +28,41 @@ CLIENTS = 8
 
 def faults() -> str:
     rows = []
-    for mode in ("embedded", "cluster"):
-        outcome = run_chaos(mode == "cluster", jobs=200, rounds=2)
-        kills = ", ".join(f"{victim} x{count}" for victim, count in sorted(outcome.kills.items()))
-        rows.append([mode, 200, kills, f"{outcome.longest_job_seconds:.0f}"])
-    return table(
-        [
-            "Mode",
-            "Jobs, all ended once with a calm run's result",
-            "Killed with -9",
-            "Longest from first start to end, s",
-        ],
-        rows,
-    )
+    for mode, cluster, postgres in (
+        ("Embedded: SQLite, a folder", False, False),
+        ("Embedded: PostgreSQL, a folder", False, True),
+        ("Cluster: PostgreSQL, Redis, S3", True, True),
+    ):
+        outcome = run_chaos(cluster, postgres, jobs=200, rounds=2, outage_seconds=25)
+        rows.append([mode, 200, ", ".join(sorted(outcome.faults)), f"{outcome.longest_job_seconds:.0f}"])
+    heads = ["Mode", "Jobs, all ended once with a calm run's result", "Killed with -9, or out for 25 s; twice each"]
+    return table([*heads, "Longest from first start to end, s"], rows)
+
+
+def shares() -> str:
+    rows = [[mode, *map(partial(seconds_behind, mode == "Cluster"), GREEDY_JOBS)] for mode in ("Embedded", "Cluster")]
+    return table(["Two workers; slowest of five, s", "Behind eight bootstraps", "Behind eight jobs in one piece"], rows)
+
+
+def seconds_behind(cluster: bool, greedy_job: tuple[str, dict[str, Any]]) -> str:
+    """From upload to result, for a small job of another owner."""
+    with Site() as site:
+        site.configure(api_keys=KEYS)
+        if cluster:
+            site.postgres(), site.redis()
+        started = [site.api("ann", workers=2), *(site.worker() for _ in range(2 * cluster))]
+        api, *_ = [process.ready() for process in started]
+        settle(api)
+        route, spec = greedy_job
+        for _ in range(8):
+            api.as_owner("greedy").submit(spec, linear(), route, wait=0).raise_for_status()
+        waits = []
+        for _ in range(5):
+            time.sleep(3)
+            answer = api.submit(LOGISTIC, linear())
+            assert answer.json()["status"] == "succeeded"
+            waits.append(answer.elapsed.total_seconds())
+    return f"{max(waits):.1f}"
 
 
 def jobs_per_second(api: Api, spec: dict[str, Any], count: int) -> float:
@@ -76,7 +98,7 @@ def load() -> str:
         jobs_per_second(api, spec, 500)
         early, rate, late = megabytes(), jobs_per_second(api, spec, 4_500), megabytes()
 
-        file, memory = data_file(site.folder, 3_000_000).read_bytes(), PeakMemory(api, "service.assistant")
+        file, memory = data_file(site.folder, 3_000_000).read_bytes(), PeakMemory(api, "service.request_tasks")
         api.upload(file)
         reading = memory.stop()
 
@@ -153,6 +175,7 @@ def scaling() -> str:
 
 
 if __name__ == "__main__":
-    for measure, page in ((faults, "deployment.md"), (load, "deployment.md"), (scaling, "benchmarks.md")):
+    pages = dict.fromkeys((faults, shares, load), "deployment.md") | {scaling: "benchmarks.md"}
+    for measure, page in pages.items():
         if measure.__name__ in sys.argv or not sys.argv[1:]:
             publish(page, measure.__name__, measure())

@@ -1,6 +1,7 @@
 """Numba, for the few loops that NumPy cannot express."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,7 +13,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def compiled(function: F) -> F:
     """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    # With no folder to write to, each process compiles for itself.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(F, dispatcher)
 
 
 @compiled

@@ -12,7 +12,7 @@ from api_schemas.spec import Spec
 from equipoise.accounting import account
 from equipoise.adjustments.design import Design, MatchedSets, Neighbours, Strata
 from equipoise.arrays import Floats, totals
-from equipoise.bootstrap import bootstrap
+from equipoise.bootstrap import Draws, bootstrap_uncertainty, resample
 from equipoise.core import Core
 from equipoise.diagnostics.balance import describe_balance, percent_bias_reduction
 from equipoise.diagnostics.differences import standardised_differences
@@ -32,7 +32,7 @@ LIBRARIES = ("equipoise", "numpy", "scipy", "polars", "numba", "scikit-learn")
 
 
 def describe(
-    core: Core, spec: Spec, downloads: Downloads, run: Run, span: tuple[float, float]
+    core: Core, spec: Spec, draws: Draws | None, downloads: Downloads, run: Run, span: tuple[float, float]
 ) -> tuple[Result, Floats | None]:
     """The result, and with clusters each cluster's part in the estimate's error. `span` is its share of progress."""
     study, scores, design, sample = core.study, core.scores, core.design, core.study.sample
@@ -45,7 +45,7 @@ def describe(
     get_strata = run.offer(lambda: _strata(core, downloads), cells)
     get_model = run.offer(lambda: _model(core, downloads), cells)
     with run.stage("estimate", *span) as estimating:
-        effect, warnings, cluster_errors = _effect(core, spec, estimating)
+        effect, warnings, cluster_errors = _effect(core, spec, draws, estimating)
     with run.stage("diagnose", span[1], span[1]):
         differences = standardised_differences(sample, design.weights, spec.estimand, run)
         balance = describe_balance(sample, design, differences, shares, spec, downloads, run)
@@ -75,13 +75,14 @@ def describe(
     return result, cluster_errors
 
 
-def _effect(core: Core, spec: Spec, run: Run) -> tuple[Effect | None, list[Reason], Floats | None]:
+def _effect(core: Core, spec: Spec, draws: Draws | None, run: Run) -> tuple[Effect | None, list[Reason], Floats | None]:
     study, failures, cluster_errors = core.study, list[Reason](), None
     if not (study.outcome and core.means):
         return None, [], None
     error = uncertainty(study.sample, core.scores, core.design, core.means, spec.estimand)
     if spec.bootstrap:
-        error, failures = bootstrap(study, spec, error, run)
+        draws = draws or resample(study, spec, range(spec.bootstrap), run)
+        error, failures = bootstrap_uncertainty(draws, spec.bootstrap, error)
     if study.table.cluster and error.influence is not None:
         cluster_errors = totals(study.table.cluster.values[study.rows].astype(np.intp), error.influence)
     return describe_effect(study.sample, study.outcome, core.means, error, spec), failures, cluster_errors

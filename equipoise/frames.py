@@ -11,7 +11,7 @@ from api_schemas.errors import EquipoiseError, invalid_request, quoted
 from api_schemas.result import Result
 from api_schemas.spec import Spec
 from equipoise.analysis import analyse
-from equipoise.data.columns import find_column
+from equipoise.data.column_names import ColumnNames
 from equipoise.report.page import render_report
 from equipoise.report.summary import text_summary
 from equipoise.run import Run
@@ -61,7 +61,8 @@ def _used_columns(frame: Any, spec: Spec) -> pl.DataFrame:
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     names = [str(name) for name in frame.columns]
-    used = {find_column(name, names, field) for field, wanted in spec.roles().items() for name in wanted}
+    available = ColumnNames(names)
+    used = {available.find(name, field) for field, wanted in spec.roles().items() for name in wanted}
     for name, count in Counter(names).items():
         if count > 1 and name in used:
             raise EquipoiseError(

@@ -1,6 +1,5 @@
 """What an analysis may use while it runs: limits, threads and a place to report progress."""
 
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401 - loads its BLAS, so that the controller below finds it
+from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from api_schemas.limits import Limits
@@ -29,7 +29,7 @@ def _ignore(stage: str, fraction: float) -> None:
 @dataclass(frozen=True)
 class Run:
     limits: Limits = field(default_factory=Limits)
-    threads: int = os.cpu_count() or 1
+    threads: int = cpu_count()
     progress: Progress = _ignore
     seconds: dict[str, float] = field(default_factory=dict)
     helpers: ThreadPoolExecutor | None = None

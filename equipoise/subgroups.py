@@ -1,6 +1,7 @@
 """The whole analysis again within each level of a column, and a test that the effects differ."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc
@@ -15,8 +16,16 @@ from equipoise.data.table import Table
 from equipoise.regression import solve
 from equipoise.run import Run
 
-# Gives a result and, with clusters, each cluster's part in its error, indexed by the table's cluster numbers.
-Analyse = Callable[[Table], tuple[Result, Floats | None]]
+# From a subgroup's key and rows to a result and, with clusters, each cluster's part in its error,
+# indexed by the table's cluster numbers.
+Analyse = Callable[[str, Table], tuple[Result, Floats | None]]
+
+
+@dataclass(frozen=True)
+class SubgroupRows:
+    key: str  # tells it from all of an analysis's other subgroups
+    label: str
+    table: Table
 
 
 def analyse_subgroups(study: Study, analyse: Analyse, run: Run) -> list[Subgroups]:
@@ -28,9 +37,7 @@ def analyse_subgroups(study: Study, analyse: Analyse, run: Run) -> list[Subgroup
     found = []
     for number, column in enumerate(study.table.subgroups):
         run.progress("subgroups", number / len(study.table.subgroups))
-        levels, errors = zip(
-            *(_analyse_level(study, column, code, analyse) for code in _present(study, column)), strict=True
-        )
+        levels, errors = zip(*(_analyse_level(level, analyse) for level in split(study, column)), strict=True)
         found.append(Subgroups(name=column.name, levels=list(levels), test=_wald_test(levels, errors)))
     if tests := [subgroups.test for subgroups in found if subgroups.test]:
         for test, adjusted in zip(
@@ -44,18 +51,19 @@ def largest_smd(result: Result) -> float:
     return max((abs(row.smd_after or 0) for row in result.balance.covariates), default=0.0)
 
 
-def _present(study: Study, column: Levels) -> list[int]:
-    return sorted(np.unique(column.values[study.rows]).tolist(), key=lambda code: code < 0)
+def split(study: Study, column: Levels) -> Iterator[SubgroupRows]:
+    """The analysed rows by level, with those that lack one last."""
+    codes = column.values[study.rows]
+    for code in sorted(np.unique(codes).tolist(), key=lambda code: code < 0):
+        table = replace(study.table.take(np.sort(study.rows[codes == code])), subgroups=[])
+        yield SubgroupRows(f"{code} of {column.name}", column.labels[code] if code >= 0 else MISSING, table)
 
 
-def _analyse_level(study: Study, column: Levels, code: int, analyse: Analyse) -> tuple[Subgroup, Floats | None]:
-    rows = np.sort(study.rows[column.values[study.rows] == code])
-    treated = int(study.table.treatment.values[rows].sum())
-    subgroup = Subgroup(
-        level=column.labels[code] if code >= 0 else MISSING, n_treated=treated, n_control=len(rows) - treated
-    )
+def _analyse_level(level: SubgroupRows, analyse: Analyse) -> tuple[Subgroup, Floats | None]:
+    treated = int(level.table.treatment.values.sum())
+    subgroup = Subgroup(level=level.label, n_treated=treated, n_control=len(level.table) - treated)
     try:
-        result, cluster_errors = analyse(study.table.take(rows))
+        result, cluster_errors = analyse(level.key, level.table)
     except EquipoiseError as error:
         return subgroup.model_copy(update={"error": error.problem}), None
     figures = {"asamd": result.balance.asamd.main.after, "max_smd": largest_smd(result)}

@@ -16,6 +16,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from service import bodies, problems
+from service.connections import allow_all_descriptors, protocol_with_deadline
 from service.guard import Guard
 from service.resources import open_resources
 from service.routes import datasets, jobs, operation, outputs
@@ -60,6 +61,7 @@ def create_app(settings: Settings, is_stopping: Callable[[], bool]) -> FastAPI:
 
 def serve(settings: Settings, host: str, port: int) -> None:
     configure_logs()
+    allow_all_descriptors()
     config = uvicorn.Config(
         create_app(settings, lambda: server.should_exit),
         host,
@@ -67,6 +69,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         lifespan="on",
         log_config=None,
         access_log=False,
+        http=protocol_with_deadline(settings.idle_seconds),
         ws="none",
         timeout_keep_alive=75,
         timeout_graceful_shutdown=int(settings.drain_seconds) + 1,

@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -43,13 +45,14 @@ def serve(host: str = "127.0.0.1", port: int = 8000) -> None:
             f"With no API keys, anyone who can reach {host} could read all data. "
             f"Set EQUIPOISE_API_KEYS=owner:key, or leave --host out."
         )
-    _migrate(settings)
+    _prepare(settings)
     serve_app(settings, host, port)
 
 
 @app.command()
 def worker() -> None:
     """Run a Celery worker."""
+    from worker.broker_address import BrokerAddress
     from worker.celery_worker import work
 
     settings = _settings()
@@ -58,8 +61,21 @@ def worker() -> None:
             "A worker needs EQUIPOISE_BROKER_URL, such as redis://localhost:6379. Without one, "
             "`equipoise serve` runs jobs itself."
         )
-    _migrate(settings)
-    work(settings, settings.broker_url)
+    _prepare(settings)
+    work(settings, BrokerAddress.parse(settings.broker_url))
+
+
+@app.command()
+def adopt_files() -> None:
+    """Bind the file store to this database, when a start was refused and the two do belong together.
+
+    Nothing that the store holds now is ever removed as an orphan. Another database that used it can no longer start.
+    """
+    from storage.startup import prepare_storage
+
+    with _setting_up():
+        prepare_storage(_settings(), adopt_files=True)
+    print("The file store now belongs to this database.")
 
 
 @app.command()
@@ -155,18 +171,24 @@ def _settings() -> "Settings":
         _fail("; ".join(f"EQUIPOISE_{str(found['loc'][0]).upper()}: {found['msg']}" for found in error.errors()))
 
 
-def _migrate(settings: "Settings") -> None:
-    from alembic.util import CommandError
-    from sqlalchemy.exc import OperationalError
-
-    from storage.database import migrate
+@contextmanager
+def _setting_up() -> Iterator[None]:
+    from storage.settings import SetupError
 
     try:
-        migrate(settings)
-    except (OperationalError, OSError) as error:
-        _fail(f"The database cannot be opened: {getattr(error, 'orig', error)}")
-    except CommandError as error:
-        _fail(f"The database was written by a newer Equipoise: {error}")
+        yield
+    except SetupError as error:
+        _fail(str(error))
+
+
+def _prepare(settings: "Settings") -> None:
+    from storage.startup import prepare_storage
+    from worker.broker_address import BrokerAddress
+
+    with _setting_up():
+        if settings.broker_url:
+            BrokerAddress.parse(settings.broker_url).require_usable()
+        prepare_storage(settings)
 
 
 def _fail(message: str) -> NoReturn:

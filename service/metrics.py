@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import Engine
 
-from storage.statistics import SECONDS_BUCKETS, job_statistics
+from storage.statistics import job_statistics
 
 
 @dataclass(eq=False)
@@ -29,9 +30,10 @@ class JobCollector(Collector):
             for value, count in counts.items():
                 family.add_metric([value], count)
             yield family
-        buckets = list(zip((*map(str, SECONDS_BUCKETS), "+Inf"), found.ended_within, strict=True))
+        bounds = [*(f"{bound:g}" for bound in list(found.by_seconds)[:-1]), "+Inf"]
+        buckets = list(zip(bounds, accumulate(found.by_seconds.values()), strict=True))
         yield HistogramMetricFamily(
-            "equipoise_job_seconds", "From start to end, of stored jobs", buckets, found.total_seconds
+            "equipoise_job_seconds", "From start to end, of every job that has ended", buckets, found.total_seconds
         )
 
 

@@ -11,7 +11,8 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import Depends, Request
 
-from service.assistants import Assistants
+from service.connections import Transfers
+from service.request_pool import RequestPool
 from service.uploads import STALE_SECONDS, clear_spool
 from service.waiting import Waiting
 from storage.catalogue import Catalogue
@@ -20,6 +21,7 @@ from storage.files import Files
 from storage.queue import Queue
 from storage.settings import Settings
 from worker.broker import Publisher
+from worker.broker_address import BrokerAddress
 from worker.dispatch import Dispatcher, Loop
 from worker.pool import Pool
 from worker.sweeper import start_sweeping
@@ -44,7 +46,8 @@ class Resources:
     settings: Settings
     catalogue: Catalogue
     dispatcher: Dispatcher
-    assistants: Assistants
+    request_pool: RequestPool
+    transfers: Transfers
     waiting: Waiting
     spool: Path  # for bodies on their way in or out
     submissions: MinuteCounts = field(default_factory=MinuteCounts)
@@ -59,20 +62,22 @@ async def open_resources(settings: Settings, is_stopping: Callable[[], bool]) ->
         engine = open_database(settings)
         stack.callback(engine.dispose)
         catalogue, queue = Catalogue(engine, Files(settings)), Queue(engine, settings)
-        assistants, waiting = Assistants(settings), Waiting(catalogue, is_stopping)
-        stack.callback(assistants.close)
+        request_pool, waiting = RequestPool(settings), Waiting(catalogue, is_stopping)
+        stack.callback(request_pool.close)
         stack.callback(waiting.close)
-        broker = settings.broker_url
+        broker = settings.broker_url and BrokerAddress.parse(settings.broker_url)
         dispatcher = (
             Publisher(queue, broker, waiting.changed) if broker else Pool(queue, catalogue.files, waiting.changed)
         )
         stack.push_async_callback(to_thread.run_sync, dispatcher.close)
         for loop in (
-            *start_sweeping(queue, catalogue, dispatcher),
+            *start_sweeping(queue, catalogue.files, dispatcher),
             Loop("spool", lambda: clear_spool(spool), STALE_SECONDS),
         ):
             stack.callback(loop.stop)
-        yield Resources(settings, catalogue, dispatcher, assistants, waiting, spool)
+        yield Resources(
+            settings, catalogue, dispatcher, request_pool, Transfers(settings.max_transfers), waiting, spool
+        )
 
 
 async def _resources(request: Request) -> Resources:

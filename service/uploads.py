@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,10 +19,12 @@ from python_multipart.multipart import parse_options_header
 
 from api_schemas.dataset import ReadOptions
 from api_schemas.errors import EquipoiseError, invalid_request, quoted, too_large
+from service.connections import Transfers
+from storage.settings import Settings
 
 MAX_FIELD_BYTES, MAX_FIELDS = 2**21, 120
 BATCH_BYTES, BATCH_PIECES = 2**20, 256
-SLOW_BYTES = 2**22
+LARGE_BYTES = 2**22
 STALE_SECONDS = 3600
 
 
@@ -60,9 +62,9 @@ class Upload:
         self._file.flush()
 
     @property
-    def is_slow(self) -> bool:
+    def is_large(self) -> bool:
         """A compressed file may hold far more than its size says."""
-        return self._size > SLOW_BYTES / (64 if self._start.startswith((b"\x1f\x8b", b"PK", b"PAR1")) else 1)
+        return self._size > LARGE_BYTES / (64 if self._start.startswith((b"\x1f\x8b", b"PK", b"PAR1")) else 1)
 
     def take(self, name: str) -> list[str]:
         try:
@@ -126,27 +128,61 @@ class Upload:
 
 
 @asynccontextmanager
-async def receive(request: Request, folder: Path, max_bytes: int) -> AsyncIterator[Upload]:
-    if int(request.headers.get("content-length", 0)) > max_bytes:
-        raise too_large("bytes", max_bytes)
+async def receive(request: Request, folder: Path, transfers: Transfers, settings: Settings) -> AsyncIterator[Upload]:
+    if int(request.headers.get("content-length", 0)) > settings.max_upload_bytes:
+        raise too_large("bytes", settings.max_upload_bytes)
     media_type, parameters = parse_options_header(request.headers.get("content-type"))
-    with tempfile.NamedTemporaryFile(dir=folder) as file:
-        upload, received = Upload(file, media_type.lower() == b"multipart/form-data"), 0
+    is_form = media_type.lower() == b"multipart/form-data"
+    _check_encoding(request.headers.get("content-encoding", "identity").lower(), is_form)
+    with ExitStack() as transfer:
+        transfer.enter_context(transfers.one_more(request.state.owner))
+        with tempfile.NamedTemporaryFile(dir=folder) as file:
+            upload = Upload(file, is_form)
+            try:
+                await _fill(upload, _chunks(request, settings), parameters.get(b"boundary", b""))
+                transfer.close()
+                await upload.store(0)
+            finally:
+                await upload.stored()
+            yield upload
+
+
+def _check_encoding(encoding: str, is_form: bool) -> None:
+    """Compressed content is told by its first bytes, which a form's parser would never get to see."""
+    if encoding != "identity" and (is_form or encoding not in ("gzip", "x-gzip")):
+        detail = (
+            f"Content-Encoding {quoted(encoding)} cannot be read{' on a form' * is_form}. "
+            "A JSON body, or a file, may be compressed with gzip."
+        )
+        raise EquipoiseError("unsupported_encoding", detail, status=415)
+
+
+async def _chunks(request: Request, settings: Settings) -> AsyncIterator[bytes]:
+    stream, received = request.stream(), 0
+    while True:
         try:
-            parser = upload.form_parser(parameters.get(b"boundary", b"")) if upload.is_form else None
-            async for chunk in request.stream():
-                if (received := received + len(chunk)) > max_bytes:
-                    raise too_large("bytes", max_bytes)
-                (parser or upload).write(chunk)
-                await upload.store(BATCH_BYTES)
-            if parser and parser.state.name != "END":
-                raise FormParserError("it ends before its closing boundary")
-            await upload.store(0)
-        except FormParserError as error:
-            raise EquipoiseError("invalid_form", f"The multipart form cannot be read: {error}.", status=400) from None
-        finally:
-            await upload.stored()
-        yield upload
+            async with asyncio.timeout(settings.idle_seconds):
+                chunk = await anext(stream, None)
+        except TimeoutError:
+            detail = f"No more of the body came for {settings.idle_seconds:g} seconds. Send it again."
+            raise EquipoiseError("upload_stalled", detail, status=408) from None
+        if chunk is None:
+            return
+        if (received := received + len(chunk)) > settings.max_upload_bytes:
+            raise too_large("bytes", settings.max_upload_bytes)
+        yield chunk
+
+
+async def _fill(upload: Upload, chunks: AsyncIterator[bytes], boundary: bytes) -> None:
+    try:
+        parser = upload.form_parser(boundary) if upload.is_form else None
+        async for chunk in chunks:
+            (parser or upload).write(chunk)
+            await upload.store(BATCH_BYTES)
+        if parser and parser.state.name != "END":
+            raise FormParserError("it ends before its closing boundary")
+    except FormParserError as error:
+        raise EquipoiseError("invalid_form", f"The multipart form cannot be read: {error}.", status=400) from None
 
 
 def clear_spool(folder: Path) -> None:

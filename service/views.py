@@ -1,7 +1,6 @@
 """Rows as the JSON that the contract describes. Stored JSON is passed on as it is, not parsed again."""
 
 import json
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -25,7 +24,8 @@ async def job_json(row: Record, catalogue: Catalogue) -> str:
     if row.parts and status == "queued":
         done, started_at = await to_thread.run_sync(catalogue.parts_progress, row.id)
         if started_at:
-            status, stage, fraction = "running", "parts", round(done / row.parts, 4)
+            status, fraction = "running", round(done / row.parts, 4)
+            stage = "bootstrap" if row.kind == "analysis" else "parts"
     elif row.parts and status == "running":
         stage, fraction = "summing up", 1
     head: dict[str, Any] = {
@@ -44,9 +44,7 @@ async def job_json(row: Record, catalogue: Catalogue) -> str:
     return f"{json.dumps(head)[:-1]}{stored}}}"
 
 
-def page_response(items: list[str], rows: Sequence[Record], limit: int) -> Response:
-    """`rows` holds one more than the limit if there is a next page."""
-    after = rows[limit - 1].id if len(rows) > limit else None
+def page_response(items: list[str], after: str | None) -> Response:
     return json_response(f'{{"items": [{", ".join(items)}], "next": {json.dumps(after)}}}')
 
 

@@ -16,13 +16,13 @@ from storage.tables import jobs
 MAX_WAIT_SECONDS = 3600
 # Workers announce changes at once. This catches announcements that were lost.
 POLL_SECONDS = 0.5
-WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?(\d{1,9})', re.IGNORECASE)
+# The first alternative passes over other preferences' quoted values.
+WAIT = re.compile(r'"(?:[^"\\]|\\.)*+"|(?:^|[,;])\s*wait\s*=\s*"?(\d{1,9})', re.IGNORECASE)
 
 
-def preferred_wait(prefer: str | None) -> int:
+def preferred_wait(prefer: str) -> int:
     """From an RFC 7240 Prefer header, whose unknown parts must be ignored."""
-    found = WAIT.search(prefer or "")
-    return min(int(found[1]), MAX_WAIT_SECONDS) if found else 0
+    return min(int(next(filter(None, WAIT.findall(prefer)), 0)), MAX_WAIT_SECONDS)
 
 
 class Waiting:

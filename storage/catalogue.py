@@ -2,19 +2,32 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, Row, Table, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Engine, Row, Table, func, insert, select
 from sqlalchemy.exc import IntegrityError, OperationalError
 
 from api_schemas.errors import EquipoiseError, is_disk_full
 from api_schemas.job import UNFINISHED, Kind
 from storage.database import new_id
-from storage.files import Files
+from storage.deletion import Deletion
+from storage.fair_shares import enrol
+from storage.files import Files, StorageOutage
+from storage.job_states import end_jobs
 from storage.tables import datasets, jobs
 
 Record = Row[*tuple[Any, ...]]
+# A listing ends early once its specs or profiles are this long.
+PAGE_CHARACTERS = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Page:
+    rows: Sequence[Record]
+    next: str | None  # the last row's id, if there are more
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,7 @@ class Catalogue:
                         "attempt": 0,
                         "deaths": 0,
                     }
+                    enrol(connection, owner)
                     connection.execute(insert(jobs), fresh | vars(job) | vars(retry))
                     if job.parts:
                         part = fresh | {"parent_id": job.id, "parts": 0}
@@ -80,7 +94,7 @@ class Catalogue:
                         )
         except IntegrityError:
             if dataset:
-                self.files.remove("datasets", dataset.id)
+                self.discard_upload(dataset.id)
             earlier = self.earlier(jobs if job else datasets, owner, retry)
             if earlier is None:
                 raise not_found(datasets, str(job and job.dataset_id)) from None
@@ -88,9 +102,14 @@ class Catalogue:
         except OperationalError as error:
             # After any other failure the row may have been committed, so the sweeper decides.
             if dataset and is_disk_full(error):
-                self.files.remove("datasets", dataset.id)
+                self.discard_upload(dataset.id)
             raise
         return job.id if job else dataset.id if dataset else ""
+
+    def discard_upload(self, dataset_id: str) -> None:
+        """The file of a data set that got no row. If the store is away, it stays as an orphan."""
+        with suppress(StorageOutage):
+            self.files.remove("datasets", dataset_id)
 
     def earlier(self, table: Table, owner: str, retry: Retry) -> str | None:
         if retry.idempotency_key is None:
@@ -112,15 +131,19 @@ class Catalogue:
             raise not_found(table, row_id)
         return row
 
-    def page(self, table: Table, owner: str, after: str | None, limit: int, **equal: str | None) -> Sequence[Record]:
+    def page(self, table: Table, owner: str, after: str | None, limit: int, **equal: str | None) -> Page:
         """Newest first, without results."""
         conditions = [table.c[name] == value for name, value in equal.items() if value]
         conditions += [table.c.id < after] if after else []
-        query = select(*(column for column in table.c if column.name != "result")).where(
-            _visible(table, owner), *conditions
-        )
+        length = func.length(jobs.c.spec if table is jobs else datasets.c.profile).label("length")
+        candidates = select(table.c.id, length).where(_visible(table, owner), *conditions).order_by(table.c.id.desc())
+        shown = [column for column in table.c if column.name not in ("result", "work_seconds")]
         with self.engine.connect() as connection:
-            return connection.execute(query.order_by(table.c.id.desc()).limit(limit)).all()
+            found = connection.execute(candidates.limit(limit + 1)).all()
+            starts = accumulate((row.length for row in found), initial=0)
+            ids = [row.id for row, start in zip(found[:limit], starts, strict=False) if start < PAGE_CHARACTERS]
+            rows = connection.execute(select(*shown).where(table.c.id.in_(ids)).order_by(table.c.id.desc())).all()
+        return Page(rows, ids[-1] if len(ids) < len(found) else None)
 
     def parts_progress(self, job_id: str) -> tuple[float, float | None]:
         """How many parts are done, and when the first started."""
@@ -134,34 +157,17 @@ class Catalogue:
             return set(connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(ids), jobs.c.status.in_(UNFINISHED))))
 
     def backlog(self, owner: str) -> int:
-        query = select(func.count()).where(jobs.c.status == "queued", _visible(jobs, owner))
+        """Jobs and parts of jobs that wait."""
+        query = select(func.count()).where(jobs.c.status == "queued", jobs.c.owner == owner)
         with self.engine.connect() as connection:
             return connection.execute(query).scalar_one()
 
     def cancel(self, owner: str, job_id: str) -> None:
         """A worker sees that its row has changed, and ends the process."""
-        ended = {"status": "cancelled", "stage": "cancelled", "finished_at": time.time()}
+        mine = _visible(jobs, owner) & (jobs.c.id == job_id) & jobs.c.status.in_(UNFINISHED)
         with self.engine.begin() as connection:
-            mine = update(jobs).where(_visible(jobs, owner), jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
-            if connection.execute(mine.values(ended)).rowcount:
-                connection.execute(delete(jobs).where(jobs.c.parent_id == job_id))
+            end_jobs(connection, mine, {"status": "cancelled"})
 
-    def delete(self, table: Table, owner: str, row_id: str) -> list[str]:
-        """A data set takes its jobs with it, as their results come from its rows. Returns the deleted jobs' ids."""
+    def delete(self, table: Table, owner: str, row_id: str) -> None:
         self.get(table, owner, row_id)
-        affected = select(jobs.c.id).where(or_(jobs.c.id == row_id, jobs.c.dataset_id == row_id))
-        with self.engine.connect() as connection:
-            job_ids = list(connection.scalars(affected))
-        # Files go before the rows, so that a failure leaves something to delete again, and after, in case a job
-        # just wrote some.
-        self._remove_files(row_id, job_ids)
-        with self.engine.begin() as connection:
-            job_ids = list(connection.scalars(affected))
-            connection.execute(delete(table).where(table.c.id == row_id))
-        self._remove_files(row_id, job_ids)
-        return job_ids
-
-    def _remove_files(self, dataset_id: str, job_ids: list[str]) -> None:
-        self.files.remove("datasets", dataset_id)
-        for job_id in job_ids:
-            self.files.remove("jobs", job_id)
+        Deletion(self.engine, self.files).delete(table, row_id)

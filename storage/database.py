@@ -1,68 +1,66 @@
-"""Opening the database, and bringing it up to date."""
+"""Opening the database."""
 
-import fcntl
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import Connection, Engine, create_engine, event, make_url, text
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError, TimeoutError
 
-from storage.settings import Settings
+from storage.settings import Settings, SetupError
 
-MIGRATION_LOCK = 0x45515549
+# The database is out of reach, busy or full. The same statement may work later.
+DATABASE_OUTAGES = (OperationalError, InterfaceError, TimeoutError)
 
 
 def new_id() -> str:
     """Sorts by time, and cannot be guessed."""
-    return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+    return f"{id_prefix(time.time())}{os.urandom(9).hex()}"
 
 
-def open_database(settings: Settings) -> Engine:
-    url = make_url(settings.database_url or f"sqlite:///{settings.data_dir.resolve() / 'equipoise.db'}")
+def id_prefix(seconds: float) -> str:
+    """Ids that were made before this time sort before it, and later ones after."""
+    return f"{int(seconds * 1e6):014x}"
+
+
+def _database_url(settings: Settings) -> URL:
+    if not settings.database_url:
+        return URL.create("sqlite", database=str(settings.data_dir.resolve() / "equipoise.db"))
+    with suppress(ArgumentError, ValueError):
+        url = make_url(settings.database_url)
+        is_file = url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:")
+        if is_file or url.get_backend_name() in ("postgresql", "postgres"):
+            return url
+    raise SetupError("EQUIPOISE_DATABASE_URL: write it as postgresql://user:password@host/name, or sqlite:///path.")
+
+
+def open_database(settings: Settings, deadline: bool = True) -> Engine:
+    """With `deadline`, no statement waits long for its answer."""
+    url = _database_url(settings)
     # Parameters hold users' specs and results, which must not reach a log.
-    shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 8}
+    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 8}
     if url.get_backend_name() != "sqlite":
-        timeouts = {"connect_timeout": 5, "tcp_user_timeout": 15_000}
-        return create_engine(
-            url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, connect_args=timeouts, **shared
-        )
-    Path(url.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    engine = create_engine(url, connect_args={"timeout": 30}, **shared)
+        # Imported here so that an embedded server does not load the driver.
+        from storage.postgres import CONNECT_SECONDS, postgres_engine
+
+        return postgres_engine(url, deadline, pool_timeout=CONNECT_SECONDS, **options)
+    _make_private(Path(url.database or ""))
+    engine = create_engine(url, connect_args={"timeout": 30}, **options)
     event.listen(engine, "connect", _configure_sqlite)
     return engine
+
+
+def _make_private(database: Path) -> None:
+    """SQLite gives the files that it adds later the database's own mode."""
+    database.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    database.touch(mode=0o600)
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError, PermissionError):
+            Path(f"{database}{suffix}").chmod(0o600)
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
-
-
-def migrate(settings: Settings) -> None:
-    """Safe in several processes at once, and all or nothing."""
-    config = Config()
-    config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
-    engine = open_database(settings)
-    with _exclusively(engine) as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
-    engine.dispose()
-
-
-@contextmanager
-def _exclusively(engine: Engine) -> Iterator[Connection]:
-    if engine.dialect.name != "sqlite":
-        with engine.begin() as connection:
-            connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": MIGRATION_LOCK})
-            yield connection
-        return
-    # A lock file, because SQLite does not wait for its own lock while it first turns WAL on.
-    with Path(f"{engine.url.database}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        with engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection

@@ -1,37 +1,56 @@
-"""Jobs as workers see them.
-
-queued -> running -> succeeded | failed, with running -> queued when an attempt is lost, and either
--> cancelled. Each step is one conditional UPDATE, so of any number of workers and messages one wins.
-"""
+"""Jobs as workers see them: claiming the next, keeping it, and ending it or handing it back."""
 
 import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, Select, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, Engine, Update, bindparam, func, select, update
 
-from api_schemas.errors import EquipoiseError, Problem
-from api_schemas.job import UNFINISHED, Kind
+from api_schemas.errors import EquipoiseError, Problem, out_of_time
+from api_schemas.job import Kind
+from storage.fair_shares import job_to_hand_back, note_served, owners_in_turn
+from storage.job_states import NOW, READY, STARTED_AT, end_jobs, failed, succeeded
 from storage.settings import Settings
 from storage.tables import datasets, jobs
 
-_parts = jobs.alias("parts")
-# A comparison or a simulation is run, to sum up, only after all its parts.
-READY = (jobs.c.status == "queued") & ~exists().where(_parts.c.parent_id == jobs.c.id, _parts.c.status.in_(UNFINISHED))
+# After an outage a job waits so long, and twice as long each time, up to the longest.
+FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 10
 
 
 @dataclass(frozen=True)
 class Claim:
     id: str
     attempt: int
-    kind: Kind
-    spec: str
-    dataset_id: str | None
-    sha256: str | None
     parent_id: str | None
     part: int | None
+    # These five are the whole job's.
+    kind: Kind
+    spec: str
+    parts: int
+    dataset_id: str | None
+    sha256: str | None
     # For a job that sums up its parts: each one's result and error.
     answers: list[tuple[str | None, str | None]]
+
+
+def _taking_first(among: ColumnElement[bool]) -> Update:
+    first = select(jobs.c.id).where(READY, jobs.c.owner == bindparam("whose"), among).order_by(jobs.c.part, jobs.c.id)
+    return (
+        update(jobs)
+        .where(jobs.c.id == first.limit(1).with_for_update(skip_locked=True).correlate(None).scalar_subquery())
+        .values(
+            status="running",
+            stage="starting",
+            attempt=jobs.c.attempt + 1,
+            lease_until=bindparam("lease"),
+            started_at=func.coalesce(STARTED_AT, NOW),
+        )
+        .returning(jobs.c.id, jobs.c.attempt, jobs.c.parent_id, jobs.c.part, jobs.c.parts)
+    )
+
+
+# An owner's whole jobs go first. Parts go by their number, so a job with few overtakes one with many.
+_TAKINGS = [_taking_first(jobs.c.part.is_(None)), _taking_first(jobs.c.part >= 0)]
 
 
 @dataclass(frozen=True)
@@ -39,100 +58,101 @@ class Queue:
     engine: Engine
     settings: Settings
 
-    def ready(self, parts: bool, limit: int, published_before: float | None = None) -> list[str]:
-        """Whole jobs or parts that can run now, oldest first. With a time, only those not published since."""
-        query = select(jobs.c.id).where(READY, jobs.c.parent_id.is_not(None) if parts else jobs.c.parent_id.is_(None))
-        if published_before is not None:
-            query = query.where(func.coalesce(jobs.c.published_at, 0) <= published_before)
-        return self._ids(query.order_by(jobs.c.parent_id, jobs.c.id).limit(limit))
+    def count_ready(self, most: int) -> int:
+        some = select(jobs.c.id).where(READY).limit(most).subquery()
+        with self.engine.connect() as connection:
+            return connection.execute(select(func.count()).select_from(some)).scalar_one()
 
-    def mark_published(self, ids: list[str]) -> None:
-        self._update(jobs.c.id.in_(ids) & (jobs.c.status == "queued"), published_at=time.time())
-
-    def claim(self, job_id: str) -> Claim | None:
-        now = time.time()
-        changes = {
-            "status": "running",
-            "stage": "starting",
-            "attempt": jobs.c.attempt + 1,
-            "lease_until": now + self.settings.lease_seconds,
-        }
-        taking = (
-            update(jobs)
-            .where(jobs.c.id == job_id, READY)
-            .values(changes | {"started_at": func.coalesce(jobs.c.started_at, now)})
-        )
+    def claim(self) -> Claim | None:
+        """The next job or part of the owner whose turn it is."""
         with self.engine.begin() as connection:
-            row = connection.execute(
-                taking.returning(jobs.c.attempt, jobs.c.parent_id, jobs.c.part, jobs.c.parts)
-            ).first()
-            if row is None:
-                return None
-            whole = select(jobs.c.kind, jobs.c.spec, jobs.c.dataset_id, datasets.c.sha256).outerjoin(datasets)
-            about = connection.execute(whole.where(jobs.c.id == (row.parent_id or job_id))).one()
-            answers = []
-            if row.parts:
-                of_parts = select(jobs.c.result, jobs.c.error, jobs.c.started_at).where(jobs.c.parent_id == job_id)
-                found = connection.execute(of_parts.order_by(jobs.c.part)).all()
-                answers = [(part.result, part.error) for part in found]
-                connection.execute(
-                    update(jobs).where(jobs.c.id == job_id).values(started_at=min(part.started_at for part in found))
-                )
-        return Claim(job_id, row.attempt, parent_id=row.parent_id, part=row.part, answers=answers, **about._asdict())
+            for owner in owners_in_turn(connection):
+                parameters = {"whose": owner, "lease": time.time() + self.settings.lease_seconds}
+                for taking in _TAKINGS:
+                    if row := connection.execute(taking, parameters).first():
+                        note_served(connection, owner)
+                        return _claim_of(connection, row)
+        return None
 
     def is_abandoned(self, job_id: str) -> bool:
-        return not self._ids(select(jobs.c.id).where(jobs.c.id == job_id, jobs.c.status != "cancelled"))
+        return not self._any((jobs.c.id == job_id) & (jobs.c.status != "cancelled"))
 
     def renew(self, claim: Claim, stage: str, fraction: float) -> bool:
-        return self._update(
-            _current(claim), lease_until=time.time() + self.settings.lease_seconds, stage=stage, fraction=fraction
-        )
+        lease_until = time.time() + self.settings.lease_seconds
+        return self._update(_current(claim.id, claim.attempt), lease_until=lease_until, stage=stage, fraction=fraction)
 
-    def finish(self, claim: Claim, answer: str | Problem) -> bool:
+    def finish(self, claim: Claim, answer: str | Problem, work_seconds: float) -> bool:
         """False if the job is no longer this attempt's."""
-        values = _failed(answer) if isinstance(answer, Problem) else _ended("succeeded") | {"result": answer}
-        with self.engine.begin() as connection:
-            finished = bool(connection.execute(update(jobs).where(_current(claim)).values(values)).rowcount)
-            if finished and claim.answers:
-                connection.execute(delete(jobs).where(jobs.c.parent_id == claim.id))
-        return finished
+        ending = failed(answer) if isinstance(answer, Problem) else succeeded(answer)
+        return self._end(_current(claim.id, claim.attempt), ending | {"work_seconds": work_seconds})
 
     def give_back(self, claim: Claim, died: bool) -> None:
-        self._requeue(_current(claim), died)
+        self._requeue(_current(claim.id, claim.attempt), died)
 
-    def requeue_expired(self) -> None:
+    def postpone(self, claim: Claim) -> None:
+        """For an outage, which is no fault of the job's."""
+        wait = min(FIRST_WAIT_SECONDS * 2 ** min(claim.attempt - 1, 30), LONGEST_WAIT_SECONDS)
+        waiting = {"stage": "waiting for storage", "not_before": time.time() + wait}
+        self._requeue(_current(claim.id, claim.attempt), died=False, **waiting)
+
+    def requeue_expired(self) -> bool:
         expired = (jobs.c.status == "running") & (jobs.c.lease_until < time.time())
-        if self._ids(select(jobs.c.id).where(expired).limit(1)):
+        if found := self._any(expired):
             self._requeue(expired, died=True)
+        return found
 
-    def _requeue(self, which: ColumnElement[bool], died: bool) -> None:
+    def make_room(self) -> str | None:
+        """For an owner who gets no turn. Returns the job that was handed back, whose worker then stops it."""
+        if found := job_to_hand_back(self.engine):
+            self._requeue(_current(*found), died=False)
+        return found[0] if found else None
+
+    def _requeue(self, which: ColumnElement[bool], died: bool, **values: Any) -> None:
         if died:
             detail = (
-                f"The job was cut short {self.settings.max_attempts} times, "
-                f"by the death of its process or a fault of storage. It may need more memory than a worker has."
+                f"The job's process died or froze {self.settings.max_attempts} times. "
+                "It may need more memory than a worker has."
             )
             problem = EquipoiseError("worker_lost", detail, status=500).problem
-            self._update(which & (jobs.c.deaths + 1 >= self.settings.max_attempts), **_failed(problem))
-        self._update(
-            which, status="queued", stage="queued", fraction=0, published_at=None, deaths=jobs.c.deaths + int(died)
-        )
+            self._end(which & (jobs.c.deaths + 1 >= self.settings.max_attempts), failed(problem))
+        queued = {"status": "queued", "stage": "queued", "fraction": 0, "deaths": jobs.c.deaths + int(died)}
+        self._update(which, **queued | values)
+
+    def _end(self, which: ColumnElement[bool], ending: dict[str, Any]) -> bool:
+        with self.engine.begin() as connection:
+            ended = end_jobs(connection, which, ending)
+        # In a transaction of its own, as cancelling locks a job before its parts.
+        for analysis_id in {job.parent_id for job in ended if job.parent_id and job.kind == "analysis"}:
+            self._fail_if_hopeless(analysis_id)
+        return bool(ended)
+
+    def _fail_if_hopeless(self, analysis_id: str) -> None:
+        """An analysis needs all its parts, and they share its limit of time."""
+        of_parts = select(func.min(jobs.c.error), func.sum(jobs.c.work_seconds)).where(jobs.c.parent_id == analysis_id)
+        with self.engine.begin() as connection:
+            error, seconds = connection.execute(of_parts).one()
+            if error or (seconds or 0) > self.settings.job_seconds:
+                problem = (
+                    Problem.model_validate_json(error) if error else out_of_time(self.settings.job_seconds).problem
+                )
+                end_jobs(connection, (jobs.c.id == analysis_id) & (jobs.c.status == "queued"), failed(problem))
 
     def _update(self, which: ColumnElement[bool], **values: Any) -> bool:
         with self.engine.begin() as connection:
             return bool(connection.execute(update(jobs).where(which).values(values)).rowcount)
 
-    def _ids(self, query: Select[Any]) -> list[str]:
+    def _any(self, which: ColumnElement[bool]) -> bool:
         with self.engine.connect() as connection:
-            return list(connection.scalars(query))
+            return bool(connection.scalar(select(jobs.c.id).where(which).limit(1)))
 
 
-def _current(claim: Claim) -> ColumnElement[bool]:
-    return (jobs.c.id == claim.id) & (jobs.c.status == "running") & (jobs.c.attempt == claim.attempt)
+def _claim_of(connection: Connection, row: Any) -> Claim:
+    whole = select(jobs.c.kind, jobs.c.spec, jobs.c.parts, jobs.c.dataset_id, datasets.c.sha256).outerjoin(datasets)
+    about = connection.execute(whole.where(jobs.c.id == (row.parent_id or row.id))).one()
+    of_parts = select(jobs.c.result, jobs.c.error).where(jobs.c.parent_id == row.id).order_by(jobs.c.part)
+    answers = [(part.result, part.error) for part in connection.execute(of_parts)] if row.parts else []
+    return Claim(row.id, row.attempt, row.parent_id, row.part, answers=answers, **about._asdict())
 
 
-def _ended(status: str) -> dict[str, Any]:
-    return {"status": status, "stage": status, "fraction": 1, "finished_at": time.time()}
-
-
-def _failed(problem: Problem) -> dict[str, Any]:
-    return _ended("failed") | {"error_code": problem.code, "error": problem.model_dump_json()}
+def _current(job_id: str, attempt: int) -> ColumnElement[bool]:
+    return (jobs.c.id == job_id) & (jobs.c.status == "running") & (jobs.c.attempt == attempt)

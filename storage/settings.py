@@ -1,15 +1,20 @@
 """Settings, read from EQUIPOISE_* environment variables. docs/deployment.md describes each."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
+from loky import cpu_count
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from api_schemas.limits import Limits
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Within a container's quota.
+CORES: int = cpu_count()
+
+
+class SetupError(Exception):
+    """The service cannot start as it is set up. The message says how to mend that, and holds no secret."""
 
 
 class Settings(BaseSettings, Limits):
@@ -26,15 +31,19 @@ class Settings(BaseSettings, Limits):
     threads: PositiveInt = CORES
     assistants: Annotated[int, Field(ge=2)] = max(2, min(CORES, 4))
     job_seconds: PositiveFloat = 6 * 3600
+    small_request_seconds: PositiveFloat = 60
+    idle_seconds: PositiveFloat = 30
     # Default: four fifths of the memory there is.
     job_memory_bytes: PositiveInt | None = None
     lease_seconds: PositiveFloat = 20
     max_attempts: PositiveInt = 5
     drain_seconds: Annotated[float, Field(ge=0)] = 30
     retention_days: PositiveFloat | None = None
+    orphan_days: PositiveFloat = 30
 
     max_queued_jobs: PositiveInt = 10_000
     max_submissions_per_minute: PositiveInt = 30_000
+    max_transfers: PositiveInt = 200
 
     @field_validator("api_keys", mode="before")
     @classmethod

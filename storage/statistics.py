@@ -4,12 +4,17 @@ import time
 from dataclasses import dataclass
 from typing import get_args
 
-from sqlalchemy import Engine, func, select
+from sqlalchemy import Connection, Engine, bindparam, func, select, update
 
 from api_schemas.job import Status
-from storage.tables import jobs
+from storage.tables import durations, jobs
 
-SECONDS_BUCKETS = (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000)
+_BUCKET = select(func.min(durations.c.up_to)).where(durations.c.up_to >= bindparam("taken")).correlate(None)
+_COUNTING = (
+    update(durations)
+    .where(durations.c.up_to == _BUCKET.scalar_subquery())
+    .values(jobs=durations.c.jobs + 1, seconds=durations.c.seconds + bindparam("taken"))
+)
 
 
 @dataclass(frozen=True)
@@ -18,13 +23,17 @@ class JobStatistics:
     oldest_queued_seconds: float
     by_status: dict[str, int]
     failures: dict[str, int]
-    ended_within: list[int]  # each of SECONDS_BUCKETS, and then at all
+    # Of all jobs that ever ended, by the upper bound of their bucket. The last has no real bound.
+    by_seconds: dict[float, int]
     total_seconds: float
 
 
+def count_duration(connection: Connection, seconds: float) -> None:
+    connection.execute(_COUNTING, {"taken": max(seconds, 0.0)})
+
+
 def job_statistics(engine: Engine) -> JobStatistics:
-    whole, seconds = jobs.c.parent_id.is_(None), jobs.c.finished_at - jobs.c.started_at
-    within = [func.count().filter(seconds <= bound) for bound in SECONDS_BUCKETS]
+    whole = jobs.c.parent_id.is_(None)
     with engine.connect() as connection:
         depth, oldest = connection.execute(
             select(func.count(), func.min(jobs.c.created_at)).where(jobs.c.status == "queued")
@@ -37,6 +46,12 @@ def job_statistics(engine: Engine) -> JobStatistics:
             }
             for column in (jobs.c.status, jobs.c.error_code)
         )
-        total, *counts = connection.execute(select(func.sum(seconds), *within, func.count(seconds)).where(whole)).one()
-    by_status = dict.fromkeys(get_args(Status), 0) | statuses
-    return JobStatistics(depth, time.time() - oldest if oldest else 0, by_status, failures, counts, total or 0)
+        buckets = connection.execute(select(durations).order_by(durations.c.up_to)).all()
+    return JobStatistics(
+        queue_depth=depth,
+        oldest_queued_seconds=time.time() - oldest if oldest else 0,
+        by_status=dict.fromkeys(get_args(Status), 0) | statuses,
+        failures=failures,
+        by_seconds={bucket.up_to: bucket.jobs for bucket in buckets},
+        total_seconds=sum(bucket.seconds for bucket in buckets),
+    )

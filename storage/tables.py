@@ -4,6 +4,9 @@ from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, M
 
 metadata = MetaData()
 
+# One row. The file store that belongs to this database has the same id.
+installation = Table("installation", metadata, Column("id", String(32), primary_key=True))
+
 datasets = Table(
     "datasets",
     metadata,
@@ -20,7 +23,7 @@ datasets = Table(
     Index("datasets_by_key", "owner", "idempotency_key", unique=True),
 )
 
-# A comparison or a simulation has a further row for each of its parts, until it ends.
+# A comparison, a simulation or a long bootstrap has a further row for each of its parts, until it ends.
 jobs = Table(
     "jobs",
     metadata,
@@ -43,17 +46,45 @@ jobs = Table(
     # Counts the attempts that ended in a death.
     Column("deaths", Integer, nullable=False),
     Column("lease_until", Double),
-    Column("published_at", Double),
+    # Set while it waits out an outage.
+    Column("not_before", Double),
     Column("idempotency_key", Text),
     Column("fingerprint", String(64)),
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
-    # Last, so that SQLite reads the other columns without passing over it.
+    # After all that a listing shows, so that SQLite reads those without passing over it.
     Column("result", Text),
+    # Of the attempt that ended it.
+    Column("work_seconds", Double),
     Index("jobs_by_owner", "owner", "id"),
     Index("jobs_by_key", "owner", "idempotency_key", unique=True),
-    Index("jobs_by_status", "status", "parent_id", "id"),
+    Index("jobs_by_status", "status", "owner", "part", "id"),
     Index("jobs_by_parent", "parent_id", "status"),
     Index("jobs_by_dataset", "dataset_id"),
+)
+
+# Everyone who has submitted a job.
+owners = Table(
+    "owners",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    # When a job of theirs last began.
+    Column("served_at", Double, nullable=False),
+    # Set while they have a job ready and none running.
+    Column("starved_since", Double),
+)
+
+# Data sets and jobs that were deleted, until their files are gone too. `kind` is their table's name.
+removals = Table(
+    "removals", metadata, Column("kind", String(16), primary_key=True), Column("id", String(32), primary_key=True)
+)
+
+# A histogram of all jobs that ever ended, which deleting them leaves as it is.
+durations = Table(
+    "durations",
+    metadata,
+    Column("up_to", Double, primary_key=True),
+    Column("jobs", BigInteger, nullable=False),
+    Column("seconds", Double, nullable=False),
 )

@@ -4,53 +4,47 @@ import os
 import socket
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from threading import Timer
 from typing import Any
 
 from celery import signals
-from sqlalchemy.exc import SQLAlchemyError
 
-from storage.database import open_database
+from storage.database import DATABASE_OUTAGES, open_database
 from storage.files import Files
 from storage.queue import Queue
 from storage.settings import Settings
-from worker.broker import QUEUES, TASK, announcer, celery_app
+from worker.broker import QUEUE, TASK, announcer, celery_app
+from worker.broker_address import BrokerAddress
 from worker.dispatch import Loop
 from worker.logs import configure_logs, log
-from worker.run_job import Slot, run_job
-from worker.sandbox import TICK_SECONDS, Sandbox
+from worker.sandbox import TICK_SECONDS
+from worker.slot import Slot, start_slots
 
 
 class Slots:
     """One for each of Celery's threads."""
 
-    def __init__(self, settings: Settings, broker_url: str) -> None:
-        queue, files, announce = Queue(open_database(settings), settings), Files(settings), announcer(broker_url)
-        self.drain_seconds = settings.drain_seconds
-        self.all = [Slot(queue, files, Sandbox("worker.compute", settings), announce) for _ in range(settings.workers)]
+    def __init__(self, settings: Settings, broker: BrokerAddress) -> None:
+        self.all = start_slots(Queue(open_database(settings), settings), Files(settings), announcer(broker))
         self.idle: SimpleQueue[Slot] = SimpleQueue()
         self.tending = Loop("slots", self._replace_dead, 1)
         for slot in self.all:
             self._release(slot)
 
-    def run(self, job_id: str) -> None:
+    def run_next(self) -> None:
         slot = self.idle.get()
         try:
             if not self.tending.stopping.is_set():
-                run_job(job_id, slot)
-        except SQLAlchemyError as error:
+                slot.run_next()
+        except DATABASE_OUTAGES as error:
             # The row still says queued or running, so the job comes back by itself.
-            log.warning("database_unavailable", job_id=job_id, exception=type(error).__name__)
+            log.warning("database_unavailable", exception=type(error).__name__)
         finally:
             self._release(slot)
 
     def drain(self, **_: Any) -> None:
-        """Let running jobs finish for a while, and hand back those that do not."""
         self.tending.stop()
         for slot in self.all:
-            deadline = Timer(self.drain_seconds, slot.abandon.set)
-            deadline.daemon = True
-            deadline.start()
+            slot.drain()
 
     def _release(self, slot: Slot) -> None:
         """Only once it is warm. Until then its thread takes no message, which another worker may."""
@@ -66,12 +60,12 @@ class Slots:
                 self._release(self.idle.get_nowait())
 
 
-def work(settings: Settings, broker_url: str) -> None:
+def work(settings: Settings, broker: BrokerAddress) -> None:
     configure_logs()
-    app, slots = celery_app(broker_url), Slots(settings, broker_url)
+    app, slots = celery_app(broker), Slots(settings, broker)
 
-    def task(job_id: str) -> None:
-        slots.run(job_id)
+    def task() -> None:
+        slots.run_next()
 
     app.task(name=TASK)(task)
     signals.worker_ready.connect(lambda **_: log.info("worker_ready"), weak=False)
@@ -80,7 +74,7 @@ def work(settings: Settings, broker_url: str) -> None:
     options = [
         "--pool=threads",
         f"--concurrency={settings.workers}",
-        f"--queues={','.join(QUEUES.values())}",
+        f"--queues={QUEUE}",
         f"--hostname={os.getpid()}@{socket.gethostname()}",
     ]
     app.start(["--quiet", "worker", "--without-gossip", "--without-mingle", "--without-heartbeat", *options])

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 import structlog
-from obstore.exceptions import BaseError as StoreError
 
 from api_schemas.errors import EquipoiseError, disk_full, is_disk_full
-from storage.files import Files
+from storage.files import Files, StorageOutage
 from storage.settings import Settings
 from worker.logs import configure_logs, log
 from worker.sandbox import TICK_SECONDS, out_of_memory
@@ -27,36 +26,57 @@ class Context:
     progress: Callable[[str, float], None]
 
 
+class _Reporter:
+    """Sends the progress at every tick while there is work, which also shows that the process is not frozen."""
+
+    def __init__(self, channel: Connection) -> None:
+        self._channel, self._sending, self._working = channel, threading.Lock(), threading.Event()
+        self._stage, self._fraction = "starting", 0.0
+        threading.Thread(target=self._tick, daemon=True).start()
+
+    def begin(self) -> None:
+        self._stage, self._fraction = "starting", 0.0
+        self._working.set()
+
+    def progress(self, stage: str, fraction: float) -> None:
+        self._stage, self._fraction = stage, max(self._fraction, fraction)
+
+    def end(self, kind: str, body: str) -> None:
+        with self._sending:
+            self._working.clear()
+            self._send(kind, body)
+
+    def _tick(self) -> None:
+        while self._working.wait():
+            time.sleep(TICK_SECONDS)
+            with self._sending:
+                if self._working.is_set():
+                    self._send("progress", json.dumps([self._stage, self._fraction]))
+
+    def _send(self, kind: str, body: str) -> None:
+        self._channel.send_bytes(f"{kind} {body}".encode(errors="replace"))
+
+
 def serve(operations: list[Callable[..., str]], warm_up: Callable[[], None]) -> None:
     """An operation takes a Context and the call's arguments."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     configure_logs()
     channel, settings = Connection(int(sys.argv[1])), Settings()
-    sending, reported = threading.Lock(), 0.0
-
-    def send(kind: str, body: str) -> None:
-        with sending:
-            channel.send_bytes(f"{kind} {body}".encode(errors="replace"))
-
-    def progress(stage: str, fraction: float) -> None:
-        nonlocal reported
-        if time.monotonic() - began > TICK_SECONDS / 2:
-            send("progress", json.dumps([stage, reported := max(reported, fraction)]))
-
-    context = Context(settings, Files(settings), progress)
+    reporter = _Reporter(channel)
+    context = Context(settings, Files(settings), reporter.progress)
     by_name = {operation.__name__: operation for operation in operations}
     warm_up()
     # Or each full collection would pass over all that the libraries hold, in the middle of a job.
     gc.freeze()
-    send("ready", "")
+    reporter.end("ready", "")
     while True:
         try:
             name, arguments = json.loads(channel.recv_bytes())
         except (EOFError, OSError):
             return
-        began, reported = time.monotonic(), 0.0
+        reporter.begin()
         structlog.contextvars.bind_contextvars(operation=name, job_id=arguments.get("claim", {}).get("id"))
-        send(*_answer(by_name[name], context, arguments))
+        reporter.end(*_answer(by_name[name], context, arguments))
 
 
 def _answer(operation: Callable[..., str], context: Context, arguments: dict[str, object]) -> tuple[str, str]:
@@ -64,14 +84,18 @@ def _answer(operation: Callable[..., str], context: Context, arguments: dict[str
         return "answer", operation(context, **arguments)
     except EquipoiseError as error:
         refusal = error
+        # The operator's to mend, and not the caller's.
+        if error.problem.code in ("storage_full", "file_lost"):
+            log.error("operation_failed", code=error.problem.code)
+    except StorageOutage as outage:
+        log.warning("file_store_unreachable", cause=str(outage).partition("\n")[0])
+        return "outage", ""
     except MemoryError:
         refusal = out_of_memory()
     except Exception as error:
         log.exception("operation_failed")
         if is_disk_full(error):
             refusal = disk_full()
-        elif isinstance(error, OSError | StoreError):
-            return "fault", ""
         else:
             detail = f"Equipoise met a fault of its own ({type(error).__name__}). The operator's log has its place."
             refusal = EquipoiseError("internal_error", detail, status=500)

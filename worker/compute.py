@@ -1,59 +1,90 @@
 """The sandbox that runs jobs."""
 
+import time
+from collections import defaultdict
 from importlib import import_module
 from io import BytesIO
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from api_schemas.comparison import ComparisonSpec
-from api_schemas.errors import Problem
+from api_schemas.errors import EquipoiseError, Problem
 from api_schemas.job import SPECS
 from api_schemas.methods import TUNABLE
 from api_schemas.result import Result
 from api_schemas.simulation import Linear, SimulationSpec
 from api_schemas.spec import Spec
-from equipoise.analysis import analyse
+from equipoise.analysis import Drawn, analyse, draw_bootstrap
+from equipoise.bootstrap import Draws
 from equipoise.comparison import compare
 from equipoise.learners import LEARNERS
 from equipoise.run import SERIAL, Run
 from equipoise.simulation.designs import draw
 from equipoise.simulation.plan import plan
 from equipoise.simulation.study import Replications, run_part, summarise
+from equipoise.workload import part_draws
 from storage.files import dataset_key, table_key
 from storage.queue import Claim
 from worker.child import Context, serve
 
+Answer = TypeVar("Answer", bound=BaseModel)
+
+
+class BootstrapPart(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    drawn: Drawn
+    seconds: float
+
 
 def compute(context: Context, claim: dict[str, Any]) -> str:
+    """A job, one of its parts, or the sum of them, as JSON."""
     job = Claim(**claim)
     spec = SPECS[job.kind].model_validate_json(job.spec)
     run = Run(context.settings.limits(), context.settings.threads, context.progress)
-    return (_sum_up(spec, job) if job.answers else _work(context, spec, job, run)).model_dump_json()
-
-
-def _work(context: Context, spec: Spec | ComparisonSpec | SimulationSpec, job: Claim, run: Run) -> BaseModel:
     if isinstance(spec, SimulationSpec):
-        return run_part(spec, plan(spec)[job.part or 0], run)
-    data = context.files.scan(dataset_key(job.dataset_id or ""))
+        if job.part is None:
+            return summarise(spec, _answers(job, Replications)).model_dump_json()
+        return run_part(spec, plan(spec)[job.part], run).model_dump_json()
     if isinstance(spec, ComparisonSpec):
-        return analyse(data, spec.members()[job.part or 0], run, job.sha256).result
-    analysis = analyse(data, spec, run, job.sha256)
+        if job.part is None:
+            return compare(spec, _answers(job, Result)).model_dump_json()
+        return analyse(_data(context, job), spec.members()[job.part], run, job.sha256).result.model_dump_json()
+    if job.part is None:
+        return _analysis(context, spec, job, run).model_dump_json()
+    began = time.perf_counter()
+    drawn = draw_bootstrap(_data(context, job), spec, part_draws(spec.bootstrap or 0, job.part, job.parts), run)
+    return BootstrapPart(drawn=drawn, seconds=time.perf_counter() - began).model_dump_json()
+
+
+def _analysis(context: Context, spec: Spec, job: Claim, run: Run) -> Result:
+    drawn: Drawn = defaultdict(Draws)
+    seconds = 0.0
+    for part in _answers(job, BootstrapPart):
+        if isinstance(part, Problem):
+            raise EquipoiseError.of(part)
+        seconds += part.seconds
+        for key, draws in part.drawn.items():
+            drawn[key] += draws
+    analysis = analyse(_data(context, job), spec, run, job.sha256, drawn)
+    analysis.result.provenance.seconds["estimate"] += round(seconds, 4)
     for name, table in analysis.tables.items():
         context.files.write(table_key(job.id, job.attempt, name), table)
     return analysis.result
 
 
-def _sum_up(spec: Spec | ComparisonSpec | SimulationSpec, job: Claim) -> BaseModel:
-    model = Result if isinstance(spec, ComparisonSpec) else Replications
-    answers: list[Any] = [
+def _data(context: Context, job: Claim) -> pl.LazyFrame:
+    return context.files.scan(dataset_key(job.dataset_id or ""))
+
+
+def _answers(job: Claim, model: type[Answer]) -> list[Answer | Problem]:
+    return [
         model.model_validate_json(result) if result else Problem.model_validate_json(error or "")
         for result, error in job.answers
     ]
-    assert not isinstance(spec, Spec)
-    return compare(spec, answers) if isinstance(spec, ComparisonSpec) else summarise(spec, answers)
 
 
 def warm_up() -> None:

@@ -15,8 +15,9 @@ MIN_ARM_ROWS = 5
 GLANCE_ROWS = 1_000
 
 
-def check(frame: Frame, spec: Spec, limits: Limits) -> None:
-    usable_rows(read_table(frame, spec, limits), spec, limits)
+def check(frame: Frame, spec: Spec, limits: Limits) -> int:
+    """The number of usable rows."""
+    return len(usable_rows(read_table(frame, spec, limits), spec, limits)[0])
 
 
 def usable_rows(table: Table, spec: Spec, limits: Limits) -> tuple[Codes, dict[str, Mask]]:

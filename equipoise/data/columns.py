@@ -1,13 +1,12 @@
 """What a column means: numbers, levels, or one of two values. Rows in messages count from 1."""
 
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from api_schemas.errors import EquipoiseError, quoted
+from api_schemas.errors import EquipoiseError, listed, quoted
 from api_schemas.spec import Level
 from equipoise.arrays import Codes, Floats, Mask
 
@@ -91,27 +90,6 @@ class Source:
         """Whether most rows of a text column, or most of its different values, match."""
         matching = self.counts.filter(pl.col("value").str.contains(pattern))
         return 2 * len(matching) > len(self.counts) or 2 * matching["rows"].sum() > self.counts["rows"].sum()
-
-
-def find_column(name: str, available: list[str], field: str) -> str:
-    """The column of this name or, failing that, the only one that differs only in case, spaces and underscores."""
-    if name in available:
-        return name
-    wanted, *folded = (" ".join(column.replace("_", " ").casefold().split()) for column in (name, *available))
-    if folded.count(wanted) == 1:
-        return available[folded.index(wanted)]
-    nearest = get_close_matches(wanted, folded, n=1, cutoff=0.5)
-    advice = (
-        f"Did you mean {quoted(available[folded.index(nearest[0])])}?"
-        if nearest
-        else f"The columns are {listed(available)}."
-    )
-    raise EquipoiseError("unknown_column", f"There is no column {quoted(name)} (in {field}). {advice}", field)
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + more
 
 
 def read_numbers(source: Source, advice: str = "") -> Numbers:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from api_schemas.errors import EquipoiseError
+from api_schemas.errors import EquipoiseError, listed
 from api_schemas.result import Reason
 from api_schemas.spec import Spec
 from equipoise.arrays import Codes, Floats, Mask, combine_codes, first_appearance
 from equipoise.data.checks import usable_rows
-from equipoise.data.columns import Levels, listed
+from equipoise.data.columns import Levels
 from equipoise.data.features import Features, expand, independent, with_products
 from equipoise.data.order import shuffled
 from equipoise.data.sample import Sample

@@ -5,18 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from api_schemas.errors import EquipoiseError, quoted
+from api_schemas.errors import EquipoiseError, listed, quoted
 from api_schemas.limits import Limits
 from api_schemas.result import Reason
 from api_schemas.spec import Spec
 from equipoise.arrays import Codes, Mask
+from equipoise.data.column_names import ColumnNames
 from equipoise.data.columns import (
     Column,
     Levels,
     Numbers,
     Source,
-    find_column,
-    listed,
     read_binary,
     read_covariate,
     read_levels,
@@ -95,16 +94,16 @@ def read_table(frame: Frame, spec: Spec, limits: Limits) -> Table:
 
 def select_columns(frame: Frame, spec: Spec) -> tuple[pl.DataFrame, list[Reason]]:
     """The spec's columns under the spec's names, in the data's order."""
-    available = frame.collect_schema().names()
+    available = ColumnNames(frame.collect_schema().names())
     names: dict[str, str] = {}
     for field, wanted in spec.roles().items():
         for name in wanted:
-            found = find_column(name, available, field)
+            found = available.find(name, field)
             if names.setdefault(found, name) != name:
                 detail = f"{quoted(name)} and {quoted(names[found])} both name column {quoted(found)}. Name it once."
                 raise EquipoiseError("invalid_spec", detail, field)
     # By position, because polars reads a name such as '*' or '^a$' as a pattern.
-    chosen = [pl.nth(index).alias(names[found]) for index, found in enumerate(available) if found in names]
+    chosen = [pl.nth(index).alias(names[found]) for index, found in enumerate(available.names) if found in names]
     inexact = [found for found, name in names.items() if found != name]
     message = f"Matched to the spec without regard to letter case, spaces and underscores: {listed(inexact)}."
     return frame.lazy().select(chosen).collect(), [Reason(code="columns_matched", message=message)] * bool(inexact)

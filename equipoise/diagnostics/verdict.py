@@ -7,11 +7,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from api_schemas.balance import Overlap
-from api_schemas.errors import quoted
+from api_schemas.errors import listed, quoted
 from api_schemas.result import DesignSummary, Effect, Reason, SampleSummary, Verdict, VerdictLevel
 from api_schemas.spec import Spec
 from equipoise.adjustments.design import Design
-from equipoise.data.columns import listed
 from equipoise.data.study import Study
 from equipoise.diagnostics.differences import Differences
 from equipoise.diagnostics.linear_view import LinearView

@@ -5,9 +5,9 @@ from math import ceil
 
 from api_schemas.errors import EquipoiseError
 from api_schemas.limits import Limits
-from api_schemas.methods import TUNABLE
 from api_schemas.simulation import SimulationSpec
 from api_schemas.spec import Spec
+from equipoise.workload import rough_fit_seconds
 
 # Parts are short, so that a small job never waits long for a worker, but not so many that they clog the queue.
 PART_SECONDS = 1.0
@@ -22,8 +22,9 @@ class Part:
 
 
 def plan(spec: SimulationSpec) -> list[Part]:
+    """A queued part is stored as its place in this list, so changing the plan needs a migration."""
     seconds = {
-        (number, index): _rough_seconds(setting.n, member)
+        (number, index): _repeats(member) * rough_fit_seconds(setting.n, member)
         for number, setting in enumerate(spec.settings())
         for index, member in enumerate(setting.members())
     }
@@ -48,8 +49,3 @@ def check_size(spec: SimulationSpec, limits: Limits) -> None:
 
 def _repeats(member: Spec) -> int:
     return (1 + (member.bootstrap or 0)) * (1 + len(member.subgroups))
-
-
-def _rough_seconds(rows: int, member: Spec) -> float:
-    learns = member.method in TUNABLE or "auto" in (member.method, member.outcome_model)
-    return _repeats(member) * (0.2 + rows * 2e-4 if learns else 0.01 + rows * 2e-6)

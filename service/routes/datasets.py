@@ -26,8 +26,8 @@ async def upload_dataset(submit: Submit, options: InQuery) -> Response:
 @router.get("", response_model=DatasetPage)
 def list_datasets(resources: Shared, owner: Owner, paging: Annotated[Paging, Query()]) -> Response:
     """Newest first."""
-    rows = resources.catalogue.page(datasets, owner, paging.after, paging.limit + 1)
-    return page_response([dataset_json(row) for row in rows[: paging.limit]], rows, paging.limit)
+    page = resources.catalogue.page(datasets, owner, paging.after, paging.limit)
+    return page_response([dataset_json(row) for row in page.rows], page.next)
 
 
 @router.get("/{dataset_id}", response_model=Dataset)
@@ -38,5 +38,4 @@ def get_dataset(resources: Shared, owner: Owner, dataset_id: Id) -> Response:
 @router.delete("/{dataset_id}", status_code=204)
 def delete_dataset(resources: Shared, owner: Owner, dataset_id: Id) -> None:
     """Deletes its jobs too, with their results and downloads."""
-    for job_id in resources.catalogue.delete(datasets, owner, dataset_id):
-        resources.waiting.changed(job_id)
+    resources.catalogue.delete(datasets, owner, dataset_id)

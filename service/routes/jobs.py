@@ -4,7 +4,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
 from api_schemas.dataset import Id, ReadOptions
 from api_schemas.job import UNFINISHED, AnalysisRequest, ComparisonRequest, Job, JobFilter, JobPage, Kind
@@ -26,11 +26,13 @@ SUBMITS: dict[str, Any] = {
 
 
 async def _wait(
+    request: Request,
     prefer: Annotated[
         str | None, Header(description="`wait=N` holds the answer up to N seconds, until the job ends.")
     ] = None,
 ) -> int:
-    return preferred_wait(prefer)
+    """`prefer` documents the header, but holds only its first line."""
+    return preferred_wait(",".join(request.headers.getlist("prefer")))
 
 
 Wait = Annotated[int, Depends(_wait)]
@@ -65,9 +67,9 @@ async def submit_simulation(submit: Submit, wait: Wait) -> Response:
 @router.get("/jobs", response_model=JobPage)
 async def list_jobs(resources: Shared, owner: Owner, query: Annotated[JobFilter, Query()]) -> Response:
     """Newest first, without results."""
-    page = partial(resources.catalogue.page, dataset_id=query.dataset_id, kind=query.kind)
-    rows = await to_thread.run_sync(page, jobs, owner, query.after, query.limit + 1)
-    return page_response([await job_json(row, resources.catalogue) for row in rows[: query.limit]], rows, query.limit)
+    find = partial(resources.catalogue.page, dataset_id=query.dataset_id, kind=query.kind)
+    page = await to_thread.run_sync(find, jobs, owner, query.after, query.limit)
+    return page_response([await job_json(row, resources.catalogue) for row in page.rows], page.next)
 
 
 @router.get("/jobs/{job_id}", response_model=Job)

@@ -46,7 +46,7 @@ async def is_ready(resources: Shared, response: Response) -> Health:
         "broker" if resources.settings.broker_url else "workers": dispatcher.probe,
     }
     checks = dict(zip(probes, await asyncio.gather(*map(_answers, probes.values())), strict=True))
-    checks["assistants"] = resources.assistants.are_warm()
+    checks["assistants"] = resources.request_pool.are_warm()
     response.status_code = 200 if all(checks.values()) else 503
     return Health(status="ok" if all(checks.values()) else "unavailable", checks=checks)
 

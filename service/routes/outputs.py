@@ -1,17 +1,18 @@
 """What a finished job gives beside its JSON: tables, plots and the report."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import IO, Annotated, Any, Literal
 
 from anyio import to_thread
-from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from api_schemas.base import RequestModel
 from api_schemas.dataset import Id
 from api_schemas.errors import EquipoiseError
 from service.resources import Owner, Shared
+from service.stored_data import holds_large_data, unless_deleted
 from storage.catalogue import Record
 from storage.tables import jobs
 
@@ -52,15 +53,16 @@ Succeeded = Annotated[Record, Depends(_succeeded)]
 
 
 @router.get("/report", **_gives("text/html"))
-async def get_report(resources: Shared, job: Succeeded) -> Response:
+async def get_report(request: Request, resources: Shared, job: Succeeded) -> Response:
     """One self-contained page."""
     return HTMLResponse(
-        await resources.assistants.call("report", slow=True, kind=job.kind, spec=job.spec, result=job.result)
+        await resources.request_pool.run(request, "report", kind=job.kind, spec=job.spec, result=job.result)
     )
 
 
 @router.get("/plots/{name}.svg", **_gives("image/svg+xml"))
 async def get_plot(
+    request: Request,
     resources: Shared,
     job: Succeeded,
     name: Literal["love", "overlap", "strata", "distribution", "tuning", "forest", "bias"],
@@ -70,15 +72,28 @@ async def get_plot(
         raise EquipoiseError(
             "option_does_not_apply", "`covariate` applies only to the plot `distribution`.", "covariate"
         )
-    svg = await resources.assistants.call(
-        "draw", slow=True, kind=job.kind, result=job.result, name=name, covariate=query.covariate
+    svg = await resources.request_pool.run(
+        request, "draw", kind=job.kind, result=job.result, name=name, covariate=query.covariate
     )
     return Response(svg, media_type="image/svg+xml")
 
 
+async def _transfer(resources: Shared, owner: Owner) -> AsyncIterator[None]:
+    """Lasts until the answer has been sent."""
+    with resources.transfers.one_more(owner):
+        yield
+
+
 def _add_download(name: str, description: str) -> None:
-    @router.get(f"/{name}", name=f"get_{name}", description=description, **_gives(*MEDIA_TYPES.values()))
+    @router.get(
+        f"/{name}",
+        name=f"get_{name}",
+        description=description,
+        dependencies=[Depends(_transfer)],
+        **_gives(*MEDIA_TYPES.values()),
+    )
     async def download(
+        request: Request,
         resources: Shared,
         job: Succeeded,
         query: Annotated[TableQuery, Query()],
@@ -87,6 +102,7 @@ def _add_download(name: str, description: str) -> None:
         if job.kind != "analysis":
             raise EquipoiseError("no_such_table", f"A {job.kind} has no table of {name}; an analysis has.", status=404)
         extension = query.format or ("parquet" if "parquet" in accept else "csv")
+        is_large = await holds_large_data(resources.catalogue, job.owner, job.dataset_id)
         with tempfile.NamedTemporaryFile(dir=resources.spool) as target:
             arguments = {
                 "job_id": job.id,
@@ -95,7 +111,8 @@ def _add_download(name: str, description: str) -> None:
                 "name": name,
                 "path": target.name,
             }
-            await resources.assistants.call("export", slow=True, as_csv=extension == "csv", **arguments)
+            async with unless_deleted(resources.catalogue, jobs, job.owner, job.id):
+                await resources.request_pool.run(request, "export", is_large, as_csv=extension == "csv", **arguments)
             # Its name goes now, and its bytes when the answer has been sent or dropped.
             file = open(target.name, "rb")  # noqa: SIM115, PTH123
         headers = {

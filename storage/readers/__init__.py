@@ -30,10 +30,11 @@ JSON = re.compile(rb'\s*(?:(?://|```|#)[^\n]*\n\s*)?(\[\s*[\[{\]]|\{\s*["}])')
 
 def read_file(data: bytes, options: ReadOptions, limits: Limits) -> tuple[pl.DataFrame, Reading]:
     reading = Reading(options, limits)
-    frame = interpret(_read(_unzipped(data, limits), reading), reading)
+    frame = interpret(_read(decompressed(data, limits), reading), reading)
     if not frame.height:
         raise EquipoiseError("empty_file", "The file has no rows of data.", "file")
     reading.check_shape(*frame.shape)
+    reading.check_names(frame.columns)
     return frame, reading
 
 
@@ -56,7 +57,7 @@ def _read(data: bytes, reading: Reading) -> dict[str, Cells]:
     return read_delimited(data, reading)
 
 
-def _unzipped(data: bytes, limits: Limits) -> bytes:
+def decompressed(data: bytes, limits: Limits) -> bytes:
     if not data.startswith(b"\x1f\x8b"):
         return data
     try:

@@ -35,6 +35,10 @@ class Reading:
             if size > limit:
                 raise too_large(what, limit)
 
+    def check_names(self, names: list[str]) -> None:
+        if len(longest := max(names, key=len, default="")) > self.limits.max_name_length:
+            raise too_large(f"characters in the name of column {quoted(longest)}", self.limits.max_name_length)
+
 
 def unreadable(format_name: str, error: BaseException) -> EquipoiseError:
     cause = quoted(str(error).split("\n")[0], 200)

@@ -178,6 +178,29 @@ def test_a_simulation_gives_the_same_numbers_on_any_workers(api):
     assert "<svg" in api.http.get(f"/v1/jobs/{job['id']}/report").text
 
 
+def test_a_bootstrap_in_parts_gives_the_numbers_of_one_in_a_piece(api):
+    spec = LOGISTIC | {"bootstrap": 150, "subgroups": ["site", "x3"], "cluster": "cluster"}
+    job_id = api.submit(spec, mixed(), wait=0).json()["id"]
+    assert api.job(job_id, wait=120)["result"] | {"provenance": None} == json.loads(
+        estimate(mixed(), **spec).model_dump_json()
+    ) | {"provenance": None}
+    assert api.http.get(f"/v1/jobs/{job_id}/rows").text.count("\n") == 401
+    # It fails as soon as the analysis itself does, and not after its draws.
+    hopeless = api.submit(ENDLESS, linear().with_columns(z=pl.col("x1") + pl.col("x2") > 0), wait=60).json()
+    assert hopeless["error"]["code"] == "no_overlap"
+
+
+def test_headers_as_the_standards_allow_them(embedded):
+    body = gzip.compress(json.dumps(LOGISTIC | {"records": linear().to_dicts()}).encode())
+    prefer = [("Prefer", 'respond-async; note=", wait=1"'), ("Prefer", "wait=60")]
+    answer = embedded.http.post("/v1/jobs", content=body, headers=[*prefer, ("Content-Encoding", "gzip")])
+    assert (answer.json()["status"], answer.headers["preference-applied"]) == ("succeeded", "wait=60")
+    unknown = embedded.http.post("/v1/jobs", content=body, headers={"Content-Encoding": "br"})
+    assert problem(unknown) == (415, "unsupported_encoding")
+    allowed = [embedded.http.put(path).headers["allow"] for path in ("/v1/jobs", answer.headers["location"], "/")]
+    assert allowed == ["GET, POST", "DELETE, GET", "GET, HEAD"]
+
+
 def test_a_file_of_many_blocks_arrives_whole_and_in_order(embedded):
     frame = linear(60_000).with_columns(site="site " + (pl.int_range(pl.len()) // 7_000).cast(pl.String))
     file = as_csv(frame)

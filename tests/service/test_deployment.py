@@ -1,9 +1,8 @@
-"""The compose file, the wheel, and a data folder of each format."""
+"""The compose file and the wheel."""
 
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -11,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from api_schemas.job import Job
 from tests.support.data import QUESTION, linear
 from tests.support.servers import EQUIPOISE, Api, free_port, program
 
@@ -76,17 +74,3 @@ def test_the_wheel_has_every_file_of_the_packages(tmp_path):
     assert {
         str(path.relative_to(ROOT)) for path in files if path.is_file() and "__pycache__" not in path.parts
     } <= shipped
-
-
-def test_a_folder_of_the_first_format_opens_whole(site):
-    """The folder holds one ended job of each kind, and one that was still queued."""
-    shutil.copytree(Path(__file__).with_name("format_1"), site.folder / "data")
-    api = site.api(workers=1).ready()
-    jobs = [Job.model_validate(api.job(job["id"], wait=60)) for job in api.http.get("/v1/jobs").json()["items"][::-1]]
-    assert [(job.kind, job.status) for job in jobs] == [
-        (kind, "succeeded") for kind in ("analysis", "comparison", "simulation", "analysis")
-    ]
-    assert jobs[3].result.effect.estimate == pytest.approx(jobs[0].result.effect.estimate)
-    assert len({api.http.get(f"/v1/jobs/{job.id}/rows").text.count("\n") for job in (jobs[0], jobs[3])}) == 1
-    assert all("<svg" in api.http.get(f"/v1/jobs/{job.id}/report").text for job in jobs[:3])
-    assert api.http.get(f"/v1/datasets/{jobs[0].dataset_id}").json()["rows"] == 60

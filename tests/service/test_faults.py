@@ -2,33 +2,42 @@
 
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.chaos import is_alive, run_chaos
 from tests.support.data import QUESTION, linear
-from tests.support.servers import as_csv, eventually, program
+from tests.support.servers import as_csv, eventually
 
 LOGISTIC = QUESTION | {"method": "logistic"}
-ENDLESS = QUESTION | {"bootstrap": 10_000}
+# On these rows, one takes a few seconds and the other about a minute. Each is a job in one piece.
+BRIEF, ENDLESS = (
+    QUESTION | {"method": "gbm", "hyperparameters": {"trees": trees, "splits": 63, "learning_rate": 1e-4}}
+    for trees in (1_500, 50_000)
+)
+ROWS = 20_000
 
 
 def running(api, spec):
-    job_id = api.submit(spec, linear(), wait=0).json()["id"]
-    eventually(lambda: api.job(job_id)["progress"]["stage"] == "bootstrap")
+    job_id = api.submit(spec, linear(ROWS), wait=0).json()["id"]
+    eventually(lambda: is_fitting(api, job_id))
     return job_id
+
+
+def is_fitting(api, job_id):
+    return api.job(job_id)["progress"]["stage"] == "score"
 
 
 @pytest.mark.parametrize(("cluster", "jobs"), [(False, 12), (True, 30)], ids=["embedded", "cluster"])
 def test_no_accepted_job_is_lost(cluster, jobs):
-    run_chaos(cluster, jobs, rounds=1, lease_seconds=6, workers=1)
+    run_chaos(cluster, cluster, jobs, rounds=1, outage_seconds=4, lease_seconds=6)
 
 
 def test_a_job_that_runs_out_of_something_or_keeps_dying_harms_no_other(site):
     api = site.api(workers=1, job_seconds=5, job_memory_bytes=900 * 2**20, max_attempts=2).ready()
-    assert api.submit(ENDLESS, linear()).json()["error"]["code"] == "out_of_time"
+    assert api.submit(ENDLESS, linear(ROWS)).json()["error"]["code"] == "out_of_time"
+    assert api.submit(QUESTION | {"bootstrap": 10_000}, linear()).json()["error"]["code"] == "out_of_time"
     wide = LOGISTIC | {"covariates": ["x1", "cluster"], "categorical": ["cluster"]}
     assert (
         api.submit(wide, linear(300_000, cluster_size=700).select("z", "y", "x1", "cluster")).json()["error"]["code"]
@@ -38,7 +47,7 @@ def test_a_job_that_runs_out_of_something_or_keeps_dying_harms_no_other(site):
     job_id = running(api, ENDLESS)
     api.sandboxes()[0].kill()
     eventually(lambda: api.job(job_id)["status"] == "queued")
-    eventually(lambda: api.job(job_id)["progress"]["stage"] == "bootstrap")
+    eventually(lambda: is_fitting(api, job_id))
     api.sandboxes()[0].kill()
     assert api.job(job_id, wait=60)["error"]["code"] == "worker_lost"
 
@@ -51,9 +60,7 @@ def test_a_job_that_runs_out_of_something_or_keeps_dying_harms_no_other(site):
 def test_a_full_disk_is_a_clear_error_and_leaves_no_part_of_a_data_set(site):
     """On a small file system that only the server sees."""
     (site.folder / "data").mkdir()
-    mounting = [program("unshare"), "-Urm", "sh", "-c", 'mount -t tmpfs -o size=12m none data && exec "$@"', "sh"]
-    if subprocess.run([*mounting, "true"], cwd=site.folder).returncode:
-        pytest.skip("This user may not make a namespace")
+    mounting = site.in_namespace('mount -t tmpfs -o size=16m none data; exec "$@"')
     api = site.api(wrapper=mounting, workers=1).ready()
     data = Path(f"/proc/{api.process.pid}/root{site.folder}/data")
     kept = api.upload(linear())
@@ -72,8 +79,8 @@ def test_a_full_disk_is_a_clear_error_and_leaves_no_part_of_a_data_set(site):
         assert [path.name for path in (data / "files/datasets").iterdir()] == [kept]
         assert not list((data / "spool").iterdir())
 
-    leave_free(4_000_000)
-    job_id = running(api, LOGISTIC | {"bootstrap": 700})
+    leave_free(6_000_000)
+    job_id = running(api, BRIEF)
     leave_free(0)
     eventually(lambda: "operation_failed" in api.log.read_text().partition(job_id)[2])
     leave_free(100_000)
@@ -94,7 +101,7 @@ def test_sigterm_finishes_short_jobs_and_hands_back_long_ones(site, cluster):
     api = site.api()
     host = (site.worker(workers=2) if cluster else api).ready()
     api.ready()
-    long, short = running(api, ENDLESS), running(api, LOGISTIC | {"bootstrap": 700})
+    long, short = running(api, ENDLESS), running(api, BRIEF)
     family = host.family()
     host.signal(signal.SIGTERM)
     host.process.wait(60)
@@ -126,7 +133,7 @@ def test_a_worker_carries_on_after_a_job_ends_during_an_outage(site):
     servers = site.redis(), site.postgres()
     api, worker = site.api(), site.worker()
     api.ready(), worker.ready()
-    job_id = running(api, LOGISTIC | {"bootstrap": 700})
+    job_id = running(api, BRIEF)
     for server in servers:
         server.kill()
     eventually(lambda: list((site.folder / "data/files/jobs").glob("*/1/rows.parquet")))

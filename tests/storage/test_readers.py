@@ -199,6 +199,9 @@ def zip_bomb(buffer):
         (gzip.compress(b"a" * 10**6), {"max_decompressed_bytes": 10**5}),
         (written(zip_bomb), {"max_decompressed_bytes": 10**5}),
         ("[" * 100_000, {}),
+        (json.dumps([{f"k{number}": 1} for number in range(30_000)]), {}),
+        (json.dumps([{f"k{number % 4_000}": 1} for number in range(30_000)]), {}),
+        (CLEAN.replace("city", "c" * 1_001), {}),
     ],
     ids=lambda value: "",
 )
@@ -206,6 +209,10 @@ def test_limits(data, limits):
     with pytest.raises(EquipoiseError) as refusal:
         read(data, limits)
     assert refusal.value.problem.status == 413
+
+
+def test_keys_inside_a_cell_do_not_become_columns():
+    assert read(json.dumps([{"x": {f"k{number}": 1}} for number in range(30_000)])).estimated_size() < 10**6
 
 
 def test_brackets_in_text_are_not_nesting():

@@ -1,29 +1,35 @@
-"""Submitting jobs while processes are killed. Bounded, and all on loopback."""
+"""Submitting jobs while processes are killed, storage goes away and an owner is greedy. Bounded, and on loopback."""
 
 import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 import psutil
 
 from tests.support.data import QUESTION, linear
-from tests.support.servers import Site, eventually
+from tests.support.servers import Site, eventually, paused
 
 SPECS = [
     ("jobs", QUESTION | {"method": "logistic"}),
     ("jobs", QUESTION | {"method": "auto"}),
-    ("jobs", QUESTION | {"method": "logistic", "bootstrap": 150}),
+    ("jobs", QUESTION | {"method": "logistic", "bootstrap": 250}),
     ("comparisons", QUESTION | {"analyses": [{"method": "probit"}, {"method": "cart"}]}),
+]
+KEYS = "ann:ann,greedy:greedy"
+# Neither ends soon. The first is run in parts, and the second in one piece.
+GREEDY_JOBS = [
+    ("jobs", QUESTION | {"bootstrap": 10_000}),
+    ("comparisons", QUESTION | {"bootstrap": 10_000, "analyses": [{}]}),
 ]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    kills: Counter
+    faults: Counter
     seconds: float
     longest_job_seconds: float  # from first start to end, interruptions included
 
@@ -33,18 +39,24 @@ def figures(job):
     return [member["effect"] for member in result["members"]] if "members" in result else result["effect"]
 
 
-def run_chaos(cluster, jobs, rounds, **settings):
-    """Every kind of victim dies `rounds` times. Asserts that each job ends once, with a calm run's result."""
+def run_chaos(cluster, postgres, jobs, rounds, outage_seconds, **settings):
+    """Every fault strikes `rounds` times. Asserts that each job ends once, with a calm run's result."""
     with Site() as site, ThreadPoolExecutor(1) as background:
-        site.configure(threads=1, **settings)
-        servers = {"PostgreSQL": site.postgres(), "Redis": site.redis()} if cluster else {}
-        api = servers["API"] = site.api()
+        site.configure(threads=1, api_keys=KEYS, **settings)
+        servers = {"PostgreSQL": site.postgres()} if postgres else {}
+        servers |= {"Redis": site.redis(), "S3": site.s3()} if cluster else {}
+        api = servers["API"] = site.api("ann", workers=2)
         workers = [site.worker() for _ in range(2 * cluster)]
         for process in (api, *workers):
             process.ready()
-        frame = linear()
+        frame, greedy = linear(), api.as_owner("greedy")
         calm = [figures(api.submit(spec, frame, route).json()) for route, spec in SPECS]
-        victims = ["sandbox", *servers, *(["worker"] if cluster else [])] * rounds
+        hoard = {"dataset_id": greedy.upload(frame)}
+        for route, spec in GREEDY_JOBS * 4:
+            greedy.submit(spec | hoard, route=route, wait=0).raise_for_status()
+        outages = {"files away": lambda: _down(servers["S3"]) if cluster else _moved(site.folder / "data/files")}
+        outages |= {"PostgreSQL frozen": lambda: paused(servers["PostgreSQL"])} if postgres else {}
+        victims = ["sandbox", *(name for name in servers if name != "S3"), *["worker"] * cluster, *outages] * rounds
         random.Random(0).shuffle(victims)
         accepted, began = [], time.monotonic()
 
@@ -66,7 +78,10 @@ def run_chaos(cluster, jobs, rounds, **settings):
             batch = background.submit(submit_some, jobs * (turn + 1) // len(victims))
             eventually(lambda batch=batch: is_busy() or batch.done())
             host = workers[turn % 2] if cluster else api
-            if victim == "sandbox":
+            if victim in outages:
+                with outages[victim]():
+                    time.sleep(outage_seconds)
+            elif victim == "sandbox":
                 eventually(host.sandboxes)[0].kill()
             else:
                 process = host if victim == "worker" else servers[victim]
@@ -84,6 +99,8 @@ def run_chaos(cluster, jobs, rounds, **settings):
         assert [figures(job) for job in ended] == [calm[number % len(SPECS)] for number in range(jobs)]
         assert _count_jobs(api) == jobs + len(SPECS)
         assert [api.job(job_id) for job_id in accepted] == ended
+        assert not any(job["finished_at"] for job in greedy.http.get("/v1/jobs").json()["items"])
+        greedy.http.delete(f"/v1/datasets/{hoard['dataset_id']}")
         for worker in workers:
             _require_work(worker, api, frame)
         spans = [
@@ -92,6 +109,20 @@ def run_chaos(cluster, jobs, rounds, **settings):
             if job["kind"] == "analysis"
         ]
         return Outcome(Counter(victims), seconds, max(spans).total_seconds())
+
+
+@contextmanager
+def _down(server):
+    server.kill()
+    yield
+    server.start().ready()
+
+
+@contextmanager
+def _moved(folder):
+    away = folder.rename(folder.with_name("away"))
+    yield
+    away.rename(folder)
 
 
 def _require_work(worker, api, frame):

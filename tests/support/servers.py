@@ -1,5 +1,6 @@
 """Real servers as processes on loopback, each with its own port and folder."""
 
+import copy
 import json
 import os
 import shutil
@@ -9,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -17,6 +18,8 @@ import psutil
 import psycopg
 import pytest
 import redis
+
+from tests.support.relay import Relay
 
 EQUIPOISE = str(Path(sys.executable).with_name("equipoise"))
 
@@ -40,6 +43,22 @@ def eventually(condition, seconds=120):
                 return value
         assert time.monotonic() < deadline, f"Still waiting after {seconds} s"
         time.sleep(0.05)
+
+
+@contextmanager
+def paused(server):
+    """Frozen by SIGSTOP, with all that it started."""
+    server.signal(signal.SIGSTOP)
+    family = server.family()
+    for member in family:
+        with suppress(psutil.Error):
+            member.suspend()
+    try:
+        yield
+    finally:
+        for member in reversed(family):
+            with suppress(psutil.Error):
+                member.resume()
 
 
 class Process:
@@ -74,6 +93,9 @@ class Process:
                 found += [member] * (module in member.cmdline())
         return found
 
+    def descriptors(self):
+        return list(Path(f"/proc/{self.process.pid}/fd").iterdir())
+
     def kill(self, whole_family=True):
         family = self.family()
         for member in family if whole_family else family[:1]:
@@ -96,6 +118,11 @@ class Api(Process):
         return httpx.Client(
             base_url=self.url, timeout=900, trust_env=False, headers={"Authorization": f"Bearer {key}"} if key else {}
         )
+
+    def as_owner(self, key):
+        other = copy.copy(self)
+        other.http = self.client(key)
+        return other
 
     def upload(self, frame):
         return self.http.post("/v1/datasets", content=as_csv(frame)).raise_for_status().json()["id"]
@@ -154,6 +181,22 @@ class Site(ExitStack):
         command = [*wrapper, EQUIPOISE, "serve", "--port", port]
         return self.run(Api(command, self.log(), port, key, env=self._with(settings), cwd=self.folder))
 
+    def refusal(self, command="serve", **settings):
+        """Why it will not start."""
+        port = ["--port", str(free_port())] * (command == "serve")
+        done = subprocess.run(
+            [EQUIPOISE, command, *port], env=self._with(settings), capture_output=True, text=True, timeout=60
+        )
+        assert done.returncode == 2 and "Traceback" not in done.stderr, done.stderr
+        return done.stderr
+
+    def in_namespace(self, script, zeroth="sh"):
+        """What to put before a command so that it alone sees the script's mounts."""
+        wrapper = [program("unshare"), "-Urm", "sh", "-ec", script, str(zeroth)]
+        if subprocess.run([*wrapper, "true"], cwd=self.folder, env=self.environment).returncode:
+            pytest.skip("This user may not make a namespace")
+        return wrapper
+
     def worker(self, command=(EQUIPOISE, "worker"), **settings):
         log = self.log()
         environment = self._with({"workers": 1} | settings)
@@ -161,12 +204,17 @@ class Site(ExitStack):
             Process(command, log, lambda: "worker_ready" in log.read_text(), env=environment, cwd=self.folder)
         )
 
-    def redis(self, options=("--save", ""), password=None):
-        port = free_port()
-        url = f"redis://{f':{password}@' if password else ''}127.0.0.1:{port}/0"
+    def redis(self, options=("--save", ""), password=None, certificate=None):
+        port, listening, trust = free_port(), ["--port"], {}
+        if certificate:
+            keys = ["--tls-cert-file", certificate, "--tls-key-file", certificate.with_name("key.pem")]
+            listening = [*keys, "--tls-auth-clients", "no", "--port", 0, "--tls-port"]
+            trust = {"ssl_ca_certs": certificate}
+        url = f"redis{'s' * bool(certificate)}://{f':{password}@' if password else ''}127.0.0.1:{port}/0"
         self.configure(broker_url=url)
-        command = [program("redis-server"), *options, "--bind", "127.0.0.1", "--port", port, "--dir", self.folder]
-        return self.run(Process(command, self.log(), lambda: redis.Redis.from_url(url, retry=None).ping())).ready()
+        command = [program("redis-server"), *options, "--bind", "127.0.0.1", *listening, port, "--dir", self.folder]
+        client = redis.Redis.from_url(url, retry=None, **trust)
+        return self.run(Process(command, self.log(), client.ping)).ready()
 
     def postgres(self):
         port, folder = free_port(), self.folder / "postgres"
@@ -205,7 +253,6 @@ class Site(ExitStack):
         self.configure(files_url="s3://bucket/equipoise")
         self.environment |= {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-            "AWS_ALLOW_HTTP": "true",
             "AWS_REGION": "us-east-1",
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": "test-secret",
@@ -222,6 +269,13 @@ class Site(ExitStack):
             "--config",
             os.devnull,
         ]
-        return self.run(
+        server = self.run(
             Process(command, self.log(), lambda: not socket.create_connection(("127.0.0.1", port)).close())
-        ).ready()
+        )
+        server.relayed = lambda: self._relay_s3(port)
+        return server.ready()
+
+    def _relay_s3(self, port):
+        relay = self.enter_context(Relay(port))
+        self.environment["AWS_ENDPOINT_URL"] = relay.url
+        return relay

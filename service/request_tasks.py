@@ -11,10 +11,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from api_schemas.comparison import ComparisonSpec
 from api_schemas.dataset import ReadOptions
 from api_schemas.errors import EquipoiseError, invalid_request
-from api_schemas.job import RESULTS, SPECS, AnySpec, DataSource, Kind
+from api_schemas.job import RESULTS, SPECS, DataSource, Kind
 from api_schemas.limits import Limits
 from api_schemas.result import Result
 from api_schemas.simulation import SimulationSpec
@@ -26,28 +25,32 @@ from equipoise.report.canvas import panels, to_svg
 from equipoise.report.page import render_report
 from equipoise.report.plots import plot
 from equipoise.simulation.plan import check_size, plan
+from equipoise.workload import bootstrap_parts, check_fits
 from storage.files import dataset_key, table_key
-from storage.readers import read_file
+from storage.readers import decompressed, read_file
 from storage.readers.profile import describe_columns
 from storage.readers.records import parse_object
 from worker.child import Context, serve
 
+# How many times a spec's limit a comparison's members may take.
+MEMBERS_IN_FULL = 4
+
 
 def parse_request(context: Context, kind: Kind, text: str | None, path: str) -> str:
-    """Split a request, given as text or else in the file, into spec and data source. Records replace the file."""
-    fields = parse_object(Path(path).read_bytes() if text is None else text.encode(), context.settings.max_json_depth)
+    """Split a request, given as text or else in the file, into its spec and its source of data."""
+    limits = context.settings.limits()
+    fields = _request_fields(path, limits) if text is None else parse_object(text.encode(), limits.max_json_depth)
     source = {name: fields.pop(name) for name in DataSource.model_fields if name in fields and kind != "simulation"}
+    _check_spec_size(fields, limits)
     try:
         spec, data = SPECS[kind].model_validate(fields), DataSource.model_validate(source)
     except ValidationError as error:
         raise invalid_request(error) from None
     if data.records and text is not None:
         raise EquipoiseError("invalid_spec", "Send records in a JSON body, or as the file.", "records")
-    if data.records:
-        Path(path).write_text(json.dumps(data.records))
-    parts = len(spec.analyses) if isinstance(spec, ComparisonSpec) else 0
+    parts = 0
     if isinstance(spec, SimulationSpec):
-        check_size(spec, context.settings.limits())
+        check_size(spec, limits)
         parts = len(plan(spec))
     return json.dumps(
         {
@@ -59,36 +62,67 @@ def parse_request(context: Context, kind: Kind, text: str | None, path: str) -> 
     )
 
 
-def ingest(context: Context, path: str, options: dict[str, Any], dataset_id: str, kind: Kind, spec: str | None) -> str:
-    """Read a file, store it, and check that the spec can be run on it."""
-    frame, reading = read_file(Path(path).read_bytes(), ReadOptions(**options), context.settings.limits())
+def _request_fields(path: str, limits: Limits) -> dict[str, Any]:
+    return parse_object(decompressed(Path(path).read_bytes(), limits), limits.max_json_depth)
+
+
+def _check_spec_size(fields: dict[str, Any], limits: Limits) -> None:
+    """Before it is validated, which writes each of a comparison's members out in full."""
+
+    def size(value: object) -> int:
+        return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
+
+    whole, analyses, limit = size(fields), fields.get("analyses"), limits.max_spec_bytes
+    in_full = len(analyses) * (whole - size(analyses)) if isinstance(analyses, list) else 0
+    if whole > limit or in_full > MEMBERS_IN_FULL * limit:
+        detail = (
+            f"A spec may have {limit:,} bytes, and the shared fields of a comparison, once for each member, "
+            f"{MEMBERS_IN_FULL * limit:,}. Name fewer columns, or give them shorter names."
+        )
+        raise EquipoiseError("too_large", detail, "spec", status=413)
+
+
+def ingest(
+    context: Context,
+    path: str,
+    is_request: bool,
+    options: dict[str, Any],
+    dataset_id: str,
+    kind: Kind,
+    spec: str | None,
+) -> str:
+    """Read a file or a request's records, store the table, and check that the spec can be run on it."""
+    limits = context.settings.limits()
+    data = json.dumps(_request_fields(path, limits)["records"]).encode() if is_request else Path(path).read_bytes()
+    frame, reading = read_file(data, ReadOptions(**options), limits)
     # Writing mostly waits for the disk. The caller removes the file if the check fails.
     with ThreadPoolExecutor(1) as background:
         written = background.submit(context.files.write, dataset_key(dataset_id), frame.clone())
-        if spec:
-            _check(frame, SPECS[kind].model_validate_json(spec), context.settings.limits())
+        parts = _admit(frame, kind, spec, limits) if spec else 0
         columns = [column.model_dump() for column in describe_columns(frame)]
         written.result()
     profile = {"columns": columns, "notes": [note.model_dump() for note in reading.notes]}
-    return json.dumps({"rows": frame.height, "profile": json.dumps(profile)})
+    return json.dumps({"rows": frame.height, "profile": json.dumps(profile), "parts": parts})
 
 
 def check_stored(context: Context, dataset_id: str, kind: Kind, spec: str) -> str:
-    _check(
-        context.files.scan(dataset_key(dataset_id)), SPECS[kind].model_validate_json(spec), context.settings.limits()
-    )
-    return ""
+    return json.dumps(_admit(context.files.scan(dataset_key(dataset_id)), kind, spec, context.settings.limits()))
 
 
-def _check(frame: Frame, spec: AnySpec, limits: Limits) -> None:
-    """A comparison is refused only if none of its members can run."""
-    errors = []
-    for member in [spec] if isinstance(spec, Spec) else spec.members():
+def _admit(frame: Frame, kind: Kind, spec_json: str, limits: Limits) -> int:
+    """The number of the job's parts. A comparison is refused only if none of its members can run."""
+    spec = SPECS[kind].model_validate_json(spec_json)
+    members, errors = [spec] if isinstance(spec, Spec) else spec.members(), []
+    for member in members:
         try:
-            return check(frame, member, limits)
+            rows = check(frame, member, limits)
+            break
         except EquipoiseError as error:
             errors.append(error)
-    raise errors[0]
+    else:
+        raise errors[0]
+    check_fits(frame, members, limits)
+    return bootstrap_parts(frame, rows, spec) if isinstance(spec, Spec) else len(members)
 
 
 def export(context: Context, job_id: str, attempt: int, result: str, name: str, as_csv: bool, path: str) -> str:
