@@ -9,7 +9,7 @@ from api_schemas.balance import Asamd
 from api_schemas.base import Figure, Model
 from api_schemas.errors import Problem, invalid_request
 from api_schemas.methods import TUNABLE
-from api_schemas.result import Effect, SampleSummary, Verdict
+from api_schemas.result import Effect, Reason, SampleSummary, Verdict
 from api_schemas.spec import CONDITIONAL_OPTIONS, Name, Options, Question, Spec, refusal
 
 if TYPE_CHECKING:
@@ -80,6 +80,7 @@ class ComparisonMember(Model):
     max_smd: Figure = None
     sample: SampleSummary | None = None
     verdict: Verdict | None = None
+    notes: list[Reason] = []
     seconds: Figure = None
     error: Problem | None = None
 

@@ -18,9 +18,9 @@ class ReadOptions(RequestModel):
     separator: Literal[",", ";", "\t", "tab", "|", ":", " "] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,30}$")] | None = None
-    """Default: what a byte-order mark says, else UTF-8, else Windows-1252."""
+    """Default: what a byte-order mark says, else UTF-8, else Windows-1252, else a guess."""
     na_values: Annotated[list[Annotated[str, StringConstraints(max_length=100)]], Field(max_length=100)] | None = None
-    """What stands for a missing value, in place of NA, N/A, NULL, '.' and the like. An empty cell always does."""
+    """What stands for a gap, in any column. In text it replaces NA, NULL, '.' and the like. An empty cell is one."""
     sheet: Annotated[str, StringConstraints(min_length=1, max_length=100)] | None = None
     """Of a workbook, by name."""
     value_labels: bool = True
@@ -41,9 +41,15 @@ class ColumnInfo(Model):
     type: Literal["number", "boolean", "text", "date", "other"]
     missing: int
     distinct: int
-    """Exact up to 1,000, and past that an estimate within a few percent."""
+    distinct_is_estimate: bool = Field(default_factory=lambda column: column.get("distinct", 0) > 1_000)
+    """If so, it is within a few percent. A count of up to 1,000 never is."""
     levels: list[str] | None = None
     """The values, where there are at most ten."""
+
+
+class FileNote(Reason):
+    column: str | None = None
+    """Null where it is about the whole file."""
 
 
 class Dataset(Model):
@@ -52,8 +58,8 @@ class Dataset(Model):
     """Of the bytes uploaded."""
     rows: int
     columns: list[ColumnInfo]
-    notes: list[Reason]
-    """What reading passed over or decided, such as title lines and blank rows."""
+    notes: list[FileNote]
+    """What reading passed over or decided, such as title lines and gaps. Results repeat those that bear on them."""
     created_at: datetime
 
 

@@ -13,6 +13,8 @@ from equipoise.adjustments.design import Neighbours
 from equipoise.arrays import Floats
 from equipoise.bootstrap import Draws, resample
 from equipoise.core import Core, solve_core
+from equipoise.data.column_names import ColumnNames
+from equipoise.data.origin import Origin, without_excess
 from equipoise.data.study import prepare
 from equipoise.data.table import Frame, Table, read_table
 from equipoise.description import describe
@@ -31,8 +33,9 @@ class Analysis:
     tables: dict[str, pl.DataFrame]  # the result's downloads
 
 
-def analyse(frame: Frame, spec: Spec, run: Run, data_sha256: str | None = None, drawn: Drawn | None = None) -> Analysis:
+def analyse(frame: Frame, spec: Spec, run: Run, origin: Origin | None = None, drawn: Drawn | None = None) -> Analysis:
     """A bootstrap's draws are made here, unless they were `drawn` already."""
+    origin = origin or Origin()
     with run.started() as run:
         with run.stage("read", 0, 0):
             table = read_table(frame, spec, run.limits)
@@ -51,7 +54,9 @@ def analyse(frame: Frame, spec: Spec, run: Run, data_sha256: str | None = None, 
                 else:
                     downloads.tables["pairs"] = pairs
     result.downloads = sorted(downloads.tables)
-    result.provenance.data_sha256 = data_sha256
+    result.provenance.data_sha256 = origin.sha256
+    of_file = origin.notes_on(spec.columns(), ColumnNames(frame.collect_schema().names()))
+    result.notes = without_excess(of_file + result.notes)
     result.provenance.seconds = {stage: round(seconds, 4) for stage, seconds in run.seconds.items()}
     return Analysis(result, downloads.tables)
 

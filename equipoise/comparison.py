@@ -32,6 +32,7 @@ def _figures(result: Result) -> dict[str, object]:
         "max_smd": largest_smd(result),
         "sample": result.sample,
         "verdict": result.verdict,
+        "notes": result.notes,
         "seconds": sum(result.provenance.seconds.values()),
     }
 

@@ -12,6 +12,8 @@ from api_schemas.result import Result
 from api_schemas.spec import Spec
 from equipoise.analysis import analyse
 from equipoise.data.column_names import ColumnNames
+from equipoise.data.origin import Origin
+from equipoise.data.typed_values import as_text, from_pandas, from_polars
 from equipoise.report.page import render_report
 from equipoise.report.summary import text_summary
 from equipoise.run import Run
@@ -49,7 +51,7 @@ def estimate(frame: Any, **spec: Any) -> Estimate:
     except ValidationError as error:
         raise invalid_request(error) from None
     data = _used_columns(frame, checked)
-    analysis = analyse(data, checked, Run(), _digest(data))
+    analysis = analyse(data, checked, Run(), Origin(_digest(data)))
     result = Estimate.model_construct(**dict(analysis.result))
     result._tables = analysis.tables
     return result
@@ -72,15 +74,7 @@ def _used_columns(frame: Any, spec: Spec) -> pl.DataFrame:
 
 
 def _series(frame: Any, index: int) -> pl.Series:
-    if isinstance(frame, pl.DataFrame):
-        return frame.to_series(index)
-    column = frame.iloc[:, index]
-    if column.dtype == "category":
-        labels = column.cat.categories.astype("string").str.removesuffix(".0")
-        return pl.Series(column.cat.rename_categories(labels).astype("string")).cast(pl.Categorical)
-    # An object column may mix numbers and words, and is then read as its text would be.
-    column = column.convert_dtypes() if column.dtype == object else column
-    return pl.Series(column.astype("string") if column.dtype == object else column)
+    return from_polars(frame.to_series(index)) if isinstance(frame, pl.DataFrame) else from_pandas(frame.iloc[:, index])
 
 
 def _digest(data: pl.DataFrame) -> str:
@@ -88,8 +82,10 @@ def _digest(data: pl.DataFrame) -> str:
     for name in data.columns:
         digest.update(name.encode())
         series = data[name].rename("")
-        if series.dtype.is_numeric():
-            digest.update(series.cast(pl.Float64).to_numpy().data)
-        elif not series.dtype.is_nested():
-            digest.update("\0".join(map(str, series.to_list())).encode())
+        numbers = series.cast(pl.Float64) if series.dtype.is_numeric() else None
+        # Past 2^53, a float would stand for several integers.
+        if numbers is not None and (series.dtype.is_float() or (numbers.abs() < 2**53).all()):
+            digest.update(numbers.to_numpy().data)
+        elif not series.dtype.is_nested() and series.dtype != pl.Binary:
+            digest.update("\0".join(map(str, as_text(series).to_list())).encode())
     return digest.hexdigest()

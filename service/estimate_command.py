@@ -15,10 +15,11 @@ from api_schemas.errors import EquipoiseError, invalid_request
 from api_schemas.result import Result
 from api_schemas.spec import Spec
 from equipoise.analysis import analyse
+from equipoise.data.origin import Origin
 from equipoise.report.summary import text_summary
 from equipoise.run import Progress, Run
 from storage.readers import read_file
-from storage.readers.records import parse_object
+from storage.readers.json_text import parse_object
 from storage.settings import Settings
 
 LISTS = {"covariates", "categorical", "outcome_covariates", "exact", "subgroups", "na_values"}
@@ -49,11 +50,9 @@ def run_estimate(
     with _progress_bar() as progress:
         data = file.read_bytes()
         frame, reading = read_file(data, reading_options, settings.limits())
-        analysis = analyse(
-            frame, spec, Run(settings.limits(), settings.threads, progress), hashlib.sha256(data).hexdigest()
-        )
+        origin = Origin(hashlib.sha256(data).hexdigest(), reading.notes)
+        analysis = analyse(frame, spec, Run(settings.limits(), settings.threads, progress), origin)
     result = analysis.result
-    result.notes = reading.notes + result.notes
     print(result.model_dump_json(indent=2) if as_json else text_summary(result))
     if report:
         # Imported here so that other runs do not wait for the templates to load.

@@ -27,9 +27,10 @@ from equipoise.report.plots import plot
 from equipoise.simulation.plan import check_size, plan
 from equipoise.workload import bootstrap_parts, check_fits
 from storage.files import dataset_key, table_key
-from storage.readers import decompressed, read_file
+from storage.readers import read_file
+from storage.readers.archives import unpacked
+from storage.readers.json_text import parse_object
 from storage.readers.profile import describe_columns
-from storage.readers.records import parse_object
 from worker.child import Context, serve
 
 # How many times a spec's limit a comparison's members may take.
@@ -63,7 +64,7 @@ def parse_request(context: Context, kind: Kind, text: str | None, path: str) -> 
 
 
 def _request_fields(path: str, limits: Limits) -> dict[str, Any]:
-    return parse_object(decompressed(Path(path).read_bytes(), limits), limits.max_json_depth)
+    return parse_object(unpacked(Path(path).read_bytes(), limits), limits.max_json_depth)
 
 
 def _check_spec_size(fields: dict[str, Any], limits: Limits) -> None:

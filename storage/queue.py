@@ -1,5 +1,6 @@
 """Jobs as workers see them: claiming the next, keeping it, and ending it or handing it back."""
 
+import json
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -23,12 +24,13 @@ class Claim:
     attempt: int
     parent_id: str | None
     part: int | None
-    # These five are the whole job's.
+    # These six are the whole job's.
     kind: Kind
     spec: str
     parts: int
     dataset_id: str | None
     sha256: str | None
+    file_notes: list[dict[str, Any]]
     # For a job that sums up its parts: each one's result and error.
     answers: list[tuple[str | None, str | None]]
 
@@ -147,11 +149,12 @@ class Queue:
 
 
 def _claim_of(connection: Connection, row: Any) -> Claim:
-    whole = select(jobs.c.kind, jobs.c.spec, jobs.c.parts, jobs.c.dataset_id, datasets.c.sha256).outerjoin(datasets)
-    about = connection.execute(whole.where(jobs.c.id == (row.parent_id or row.id))).one()
+    whole = select(jobs.c.kind, jobs.c.spec, jobs.c.parts, jobs.c.dataset_id, datasets.c.sha256, datasets.c.profile)
+    about = connection.execute(whole.outerjoin(datasets).where(jobs.c.id == (row.parent_id or row.id))).one()._asdict()
+    notes = json.loads(about.pop("profile") or "{}").get("notes", [])
     of_parts = select(jobs.c.result, jobs.c.error).where(jobs.c.parent_id == row.id).order_by(jobs.c.part)
     answers = [(part.result, part.error) for part in connection.execute(of_parts)] if row.parts else []
-    return Claim(row.id, row.attempt, row.parent_id, row.part, answers=answers, **about._asdict())
+    return Claim(row.id, row.attempt, row.parent_id, row.part, file_notes=notes, answers=answers, **about)
 
 
 def _current(job_id: str, attempt: int) -> ColumnElement[bool]:

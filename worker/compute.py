@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from api_schemas.comparison import ComparisonSpec
+from api_schemas.dataset import FileNote
 from api_schemas.errors import EquipoiseError, Problem
 from api_schemas.job import SPECS
 from api_schemas.methods import TUNABLE
@@ -20,6 +21,7 @@ from api_schemas.spec import Spec
 from equipoise.analysis import Drawn, analyse, draw_bootstrap
 from equipoise.bootstrap import Draws
 from equipoise.comparison import compare
+from equipoise.data.origin import Origin
 from equipoise.learners import LEARNERS
 from equipoise.run import SERIAL, Run
 from equipoise.simulation.designs import draw
@@ -52,7 +54,7 @@ def compute(context: Context, claim: dict[str, Any]) -> str:
     if isinstance(spec, ComparisonSpec):
         if job.part is None:
             return compare(spec, _answers(job, Result)).model_dump_json()
-        return analyse(_data(context, job), spec.members()[job.part], run, job.sha256).result.model_dump_json()
+        return analyse(_data(context, job), spec.members()[job.part], run, _origin(job)).result.model_dump_json()
     if job.part is None:
         return _analysis(context, spec, job, run).model_dump_json()
     began = time.perf_counter()
@@ -69,7 +71,7 @@ def _analysis(context: Context, spec: Spec, job: Claim, run: Run) -> Result:
         seconds += part.seconds
         for key, draws in part.drawn.items():
             drawn[key] += draws
-    analysis = analyse(_data(context, job), spec, run, job.sha256, drawn)
+    analysis = analyse(_data(context, job), spec, run, _origin(job), drawn)
     analysis.result.provenance.seconds["estimate"] += round(seconds, 4)
     for name, table in analysis.tables.items():
         context.files.write(table_key(job.id, job.attempt, name), table)
@@ -78,6 +80,10 @@ def _analysis(context: Context, spec: Spec, job: Claim, run: Run) -> Result:
 
 def _data(context: Context, job: Claim) -> pl.LazyFrame:
     return context.files.scan(dataset_key(job.dataset_id or ""))
+
+
+def _origin(job: Claim) -> Origin:
+    return Origin(job.sha256, [FileNote(**note) for note in job.file_notes])
 
 
 def _answers(job: Claim, model: type[Answer]) -> list[Answer | Problem]:

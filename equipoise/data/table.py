@@ -15,16 +15,17 @@ from equipoise.data.columns import (
     Column,
     Levels,
     Numbers,
-    Source,
     read_binary,
     read_covariate,
     read_levels,
     read_numbers,
     read_outcome,
 )
+from equipoise.data.raw_column import RawColumn
 
 Frame = pl.DataFrame | pl.LazyFrame
 MAX_SUBGROUPS = 30
+MOST_NAMED = 100
 
 
 @dataclass(frozen=True)
@@ -63,31 +64,28 @@ def read_table(frame: Frame, spec: Spec, limits: Limits) -> Table:
     data, notes = select_columns(frame, spec)
     if len(data) > limits.max_rows:
         raise EquipoiseError("too_many_rows", f"The limit is {limits.max_rows:,} rows.", status=413)
-    treatment = read_binary(Source(data[spec.treatment], "treatment"), "treated_value", spec.treated_value)
+
+    def raw(name: str, field: str) -> RawColumn:
+        return RawColumn(data[name], field, notes)
+
+    treatment = read_binary(raw(spec.treatment, "treatment"), "treated_value", spec.treated_value)
     fields = dict.fromkeys(spec.outcome_covariates or [], "outcome_covariates")
     fields |= dict.fromkeys(spec.covariates, "covariates")
     categorical = set(spec.categorical)
     covariates = {
-        name: read_covariate(Source(data[name], fields[name]), name in categorical, limits.max_levels)
+        name: read_covariate(raw(name, fields[name]), name in categorical, limits.max_levels)
         for name in data.columns
         if name in fields
     }
-    outcome = read_outcome(Source(data[spec.outcome], "outcome"), spec.outcome_value) if spec.outcome else None
-    for column in (treatment, outcome, *covariates.values()):
-        if isinstance(column, Levels) and column.respelled:
-            message = (
-                f"In {quoted(column.name)}, other spellings of {listed(list(column.respelled))} count as the same."
-            )
-            notes.append(Reason(code="levels_merged", message=message))
     return Table(
         treatment=treatment,
-        outcome=outcome,
+        outcome=read_outcome(raw(spec.outcome, "outcome"), spec.outcome_value) if spec.outcome else None,
         covariates=covariates,
-        exact=[_read_groups(Source(data[name], "exact"), fold_case=True) for name in spec.exact],
-        subgroups=[read_levels(Source(data[name], "subgroups"), MAX_SUBGROUPS) for name in spec.subgroups],
-        cluster=_read_groups(Source(data[spec.cluster], "cluster"), fold_case=False) if spec.cluster else None,
-        weight=_read_bounded(Source(data[spec.sample_weight], "sample_weight"), np.inf) if spec.sample_weight else None,
-        score=_read_bounded(Source(data[spec.score_column], "score_column"), 1) if spec.score_column else None,
+        exact=[_read_groups(raw(name, "exact"), fold_case=True) for name in spec.exact],
+        subgroups=[read_levels(raw(name, "subgroups"), MAX_SUBGROUPS) for name in spec.subgroups],
+        cluster=_read_groups(raw(spec.cluster, "cluster"), fold_case=False) if spec.cluster else None,
+        weight=_read_bounded(raw(spec.sample_weight, "sample_weight"), np.inf) if spec.sample_weight else None,
+        score=_read_bounded(raw(spec.score_column, "score_column"), 1) if spec.score_column else None,
         notes=notes,
     )
 
@@ -132,29 +130,38 @@ def unusable_rows(table: Table, spec: Spec) -> dict[str, Mask]:
 
     for reason, rows in candidates:
         drop(reason, rows)
-    if spec.missing != "indicator":
+    if spec.missing == "error":
+        _refuse_gaps({name: np.flatnonzero(column.missing & ~dropped) for name, column in table.covariates.items()})
+    elif spec.missing == "drop":
         for column in table.covariates.values():
-            if spec.missing == "error" and (gaps := np.flatnonzero(column.missing & ~dropped)).size:
-                detail = (
-                    f"Column {quoted(column.name)} has {len(gaps):,} missing values, the first in row {gaps[0] + 1}. "
-                    "Fill them in, or set missing to 'indicator' or 'drop'."
-                )
-                raise EquipoiseError("missing_values", detail, "missing")
             drop("missing_covariate", column.missing)
     return reasons
 
 
-def _read_groups(source: Source, fold_case: bool) -> Numbers:
+def _refuse_gaps(gaps: dict[str, Codes]) -> None:
+    found = [
+        f"{quoted(name)} has {len(rows):,}, the first in row {rows[0] + 1}" for name, rows in gaps.items() if len(rows)
+    ]
+    if found:
+        more = f"; and {len(found) - MOST_NAMED:,} more columns" * (len(found) > MOST_NAMED)
+        detail = (
+            f"Covariates have missing values: {'; '.join(found[:MOST_NAMED])}{more}. "
+            "Fill them in, or set missing to 'indicator' or 'drop'."
+        )
+        raise EquipoiseError("missing_values", detail, "missing")
+
+
+def _read_groups(raw: RawColumn, fold_case: bool) -> Numbers:
     """A number for each distinct value. Ids, unlike levels, may differ in case alone."""
-    if fold_case and source.keys.dtype == pl.String:
-        codes = read_levels(source, len(source.cells)).values
-        return Numbers(source.name, np.where(codes < 0, np.nan, codes))
-    return Numbers(source.name, source.keys.rank("dense").cast(pl.Float64).to_numpy())
+    if fold_case and raw.keys.dtype == pl.String:
+        codes = read_levels(raw, len(raw.cells)).values
+        return Numbers(raw.name, np.where(codes < 0, np.nan, codes))
+    return Numbers(raw.name, raw.keys.rank("dense").cast(pl.Float64).to_numpy())
 
 
-def _read_bounded(source: Source, highest: float) -> Numbers:
-    numbers = read_numbers(source)
+def _read_bounded(raw: RawColumn, highest: float) -> Numbers:
+    numbers = read_numbers(raw)
     for row in np.flatnonzero((numbers.values < 0) | (numbers.values > highest))[:1]:
         rule = "must not be negative" if np.isinf(highest) else f"must be between 0 and {highest:g}"
-        raise source.refusal("out_of_range", f"{rule}, but row {row + 1} has {numbers.values[row]:g}.")
+        raise raw.refusal("out_of_range", f"{rule}, but row {row + 1} has {numbers.values[row]:g}.")
     return numbers

@@ -71,13 +71,13 @@ function showColumns(found) {
   $("question").hidden = false;
 }
 
-function columnRow({ name, type, missing, distinct, levels }) {
+function columnRow({ name, type, missing, distinct, distinct_is_estimate: rough, levels }) {
   const box = (className, more) => element("input", { type: "checkbox", className, value: name, ...more });
   const cells = [
     element("label", {}, box("covariate"), ` ${name}`),
     type,
     missing.toLocaleString("en"),
-    levels ? levels.join(", ") : `${distinct.toLocaleString("en")} different`,
+    levels ? levels.join(", ") : `${rough ? "about " : ""}${distinct.toLocaleString("en")} different`,
     type === "number" && distinct > 2 && distinct <= 100 ? box("categorical", { ariaLabel: `${name} is a category` }) : "",
   ];
   return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));

@@ -1,29 +1,51 @@
-"""A column on its way in. Text is held as its distinct values, so that each is judged once, not in every row."""
+"""A column on its way in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from enum import Enum, auto
+from typing import Any, Self
 
 import polars as pl
-import pyarrow as pa
 
-TEXT = pa.dictionary(pa.int32(), pa.large_string())
+from equipoise.data.typed_values import from_values, kinds_of
+
+
+class Typing(Enum):
+    """What the format says of a column's values."""
+
+    NONE = auto()  # delimited text, and text that stands among numbers
+    BY_CELL = auto()  # workbooks and JSON, where a number may well be stored as text
+    BY_COLUMN = auto()
 
 
 @dataclass(frozen=True)
 class Cells:
-    values: pl.Series
-    # For text, each row's place in `values`. Otherwise `values` are the rows.
+    values: pl.Series  # without a name, which polars would take for a pattern if it looked like one
+    typing: Typing = Typing.BY_COLUMN
+    # Each row's place in `values`, where those are the distinct ones. Each is then judged once, not in every row.
     places: pl.Series | None = None
 
-    def with_values(self, values: pl.Series) -> "Cells":
+    @classmethod
+    def of_values(cls, values: Sequence[Any], decimal_mark: str | None) -> Self:
+        typing = Typing.NONE if len(kinds_of(values)) > 1 else Typing.BY_CELL
+        return cls(from_values(values, decimal_mark or "."), typing)
+
+    @property
+    def is_untyped_text(self) -> bool:
+        return self.typing is Typing.NONE and self.values.dtype == pl.String
+
+    def with_values(self, values: pl.Series) -> Self:
         return replace(self, values=values)
 
     def rows(self) -> pl.Series:
         return self.values if self.places is None else self.values.gather(self.places)
 
-    def filter(self, rows: pl.Series) -> "Cells":
+    def tail(self, count: int) -> pl.Series:
+        return self.values.tail(count) if self.places is None else self.values.gather(self.places.tail(count))
+
+    def filter(self, rows: pl.Series) -> Self:
         if self.places is None:
-            return Cells(self.values.filter(rows))
+            return replace(self, values=self.values.filter(rows))
         return replace(self, places=self.places.filter(rows))
 
     def first(self, among_values: pl.Series) -> tuple[int, Any] | None:
@@ -32,20 +54,3 @@ class Cells:
             return None
         row = self.with_values(among_values).rows().arg_true()[0]
         return row + 1, self.rows()[row]
-
-
-def from_text(column: Any) -> Cells:
-    """From an Arrow column of type TEXT."""
-    whole = column.combine_chunks()
-    return Cells(pl.Series(whole.dictionary), pl.Series(whole.indices.view(pa.uint32())))
-
-
-def from_frame(frame: pl.DataFrame) -> dict[str, Cells]:
-    # The cells go without the name, which polars would take for a pattern if it looked like one.
-    return {series.name: _from_series(series.rename("")) for series in frame.iter_columns()}
-
-
-def _from_series(series: pl.Series) -> Cells:
-    if series.dtype != pl.String:
-        return Cells(series)
-    return from_text(pa.chunked_array([series.to_arrow().dictionary_encode(null_encoding="encode")]))

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,16 +11,15 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from api_schemas.errors import EquipoiseError, quoted
-from storage.readers.cells import TEXT, Cells, from_frame, from_text
+from equipoise.data.number_text import MEASUREMENT
+from storage.readers.cells import Cells, Typing
 from storage.readers.header import filled, find_header, require_header, usual_width
 from storage.readers.reading import Reading, column_names, unreadable
-from storage.readers.values import NA_VALUES
 
 # In order of preference. A comma may also be a decimal mark, and a space a part of any text.
 SEPARATORS = "\t;|, "
 HEAD_BYTES, HEAD_ROWS = 2**20, 40
-# A point that cannot be a thousands separator.
-DECIMAL_POINT = re.compile(r"\s*-?(0\.\d+|\d*\.(\d{1,2}|\d{4,}))\s*")
+DISTINCT_TEXTS = pa.dictionary(pa.int32(), pa.large_string())
 
 csv.field_size_limit(HEAD_BYTES)
 
@@ -41,7 +39,9 @@ class Head:
         return sum(fits) >= 0.6 * len(fits), -header, all(fits)
 
 
-def read_delimited(data: bytes, reading: Reading) -> dict[str, Cells]:
+def read(data: bytes, reading: Reading) -> dict[str, Cells]:
+    reading.allow("delimited text", "encoding", "separator")
+    reading.is_laid_out_by_hand = True
     if (nul := data.find(b"\0", 0, HEAD_BYTES)) >= 0:
         detail = (
             f"The file is in no format that can be read: byte {nul + 1:,} is a NUL, which text does not have. "
@@ -58,16 +58,21 @@ def read_delimited(data: bytes, reading: Reading) -> dict[str, Cells]:
     # A row takes at least a byte for each column, so only a long file can pass a limit.
     could_be_too_long = len(data) > min(reading.limits.max_cells, reading.limits.max_rows * len(names))
     reading.check_shape(data.count(b"\n", head.ends[header]) if could_be_too_long else 0, len(names))
-    # Text is interpreted later. Only columns that plainly hold decimals are left to the quicker parser.
-    decimals = {name for row in body for name, cell in zip(names, row, strict=False) if DECIMAL_POINT.fullmatch(cell)}
-    as_text = [name for name in names if name not in decimals or reading.options.decimal == ","]
+    # Text is interpreted later. Only columns that plainly hold measurements are left to the quicker parser.
+    measured = {name for row in body for name, cell in zip(names, row, strict=False) if MEASUREMENT.fullmatch(cell)}
     quotes = data.find(b'"', head.ends[header]) >= 0
-    table = _parse(pa.py_buffer(data)[head.ends[header] :], quotes, names, as_text, reading)
-    parsed = from_frame(pl.DataFrame(table.drop_columns(as_text)))
-    columns = {name: parsed[name] if name in parsed else from_text(table[name]) for name in names}
+    table = _parse(pa.py_buffer(data)[head.ends[header] :], quotes, names, measured, reading)
+    columns = dict(zip(names, map(_cells, table.columns), strict=True))
     if quotes:
         _check_quotes(columns, head.separator)
     return columns
+
+
+def _cells(column: Any) -> Cells:
+    if column.type != DISTINCT_TEXTS:
+        return Cells(pl.Series(column).rename(""), Typing.NONE)
+    whole = column.combine_chunks()
+    return Cells(pl.Series(whole.dictionary), Typing.NONE, pl.Series(whole.indices.view(pa.uint32())))
 
 
 def _best_head(data: bytes, reading: Reading) -> Head:
@@ -101,7 +106,7 @@ def _aligned(header: list[str], body: list[list[str]]) -> list[str]:
     return header[:width] if not filled(header[width:]) else header
 
 
-def _parse(body: Any, quotes: bool, names: list[str], as_text: list[str], reading: Reading) -> Any:
+def _parse(body: Any, quotes: bool, names: list[str], measured: set[str], reading: Reading) -> Any:
     separator = reading.separator or ","
     ragged = []
 
@@ -111,21 +116,21 @@ def _parse(body: Any, quotes: bool, names: list[str], as_text: list[str], readin
         ragged.append(row)
         return "error"
 
-    def parse(threads: bool, types: dict[str, Any]) -> Any:
-        na_values = NA_VALUES if reading.options.na_values is None else reading.options.na_values
+    def parse(threads: bool, measured_as: Any) -> Any:
+        types = {name: measured_as if name in measured else DISTINCT_TEXTS for name in names}
         return arrow_csv.read_csv(
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=names, use_threads=threads, block_size=2 * HEAD_BYTES),
             arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quotes, invalid_row_handler=on_ragged_row),
-            arrow_csv.ConvertOptions(column_types=types, null_values=["", *na_values], check_utf8=False),
+            arrow_csv.ConvertOptions(column_types=types, null_values=[""], check_utf8=False),
         )
 
-    # Finding a type holds the whole file's fields in memory, so it waits until a column proves not to be decimals.
+    # Measurements are text too if one of them is no plain number.
     # Threads do not know their row numbers, so a last failure is read again without them.
-    text = dict.fromkeys(as_text, TEXT)
-    for threads, types in ((True, dict.fromkeys(names, pa.float64()) | text), (True, text), (False, text)):
+    attempts = [(True, pa.float64()), (True, pa.large_string()), (False, pa.large_string())]
+    for threads, measured_as in attempts[reading.options.decimal == "," :]:
         try:
-            return parse(threads, types)
+            return parse(threads, measured_as)
         except pa.ArrowInvalid as error:
             failure = error
     if not ragged:

@@ -1,12 +1,10 @@
 """Finding the header among the first rows of a sheet or a text file."""
 
-import re
 from collections import Counter
 
 from api_schemas.errors import EquipoiseError
+from equipoise.data.number_text import BARE_NUMBER
 from storage.readers.reading import Reading
-
-NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*")
 
 
 def filled(row: list[str]) -> int:
@@ -33,8 +31,8 @@ def find_header(rows: list[list[str]]) -> int | None:
     # A title may have several cells, but then the fuller row below it is all words too.
     first = candidates[0]
     for index in candidates[1:4]:
-        if filled(rows[index]) > filled(rows[first]) and not any(map(NUMBER.fullmatch, rows[index])):
-            return index if any(map(NUMBER.fullmatch, rows[min(index + 1, len(rows) - 1)])) else first
+        if filled(rows[index]) > filled(rows[first]) and not any(map(BARE_NUMBER.fullmatch, rows[index])):
+            return index if any(map(BARE_NUMBER.fullmatch, rows[min(index + 1, len(rows) - 1)])) else first
     return first
 
 
@@ -42,7 +40,7 @@ def require_header(rows: list[list[str]], reading: Reading) -> int:
     index = find_header(rows)
     if index is None:
         raise EquipoiseError("empty_file", "The file has no header and no rows of data.", "file")
-    if all(NUMBER.fullmatch(cell) for cell in rows[index] if cell.strip()):
+    if all(BARE_NUMBER.fullmatch(cell) for cell in rows[index] if cell.strip()):
         detail = f"Line {index + 1} should name the columns, but holds only numbers. Add a header with a name for each."
         raise EquipoiseError("no_header", detail, "file")
     if skipped := sum(1 for row in rows[:index] if filled(row)):

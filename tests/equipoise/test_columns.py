@@ -1,6 +1,7 @@
 """Data as they come: the right answer, or a refusal that names the cause."""
 
 import datetime
+import decimal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from api_schemas.limits import Limits
 from api_schemas.spec import Spec
 from equipoise import EquipoiseError, estimate
 from equipoise.data.checks import check
-from equipoise.data.columns import Source, label_of, read_levels
+from equipoise.data.columns import level_label, read_levels
+from equipoise.data.raw_column import RawColumn
 from tests.support.data import QUESTION, mixed
 
 SPEC = QUESTION | {"method": "logistic"}
@@ -39,7 +41,10 @@ def effect(columns=None, **spec):
         ({}, {"covariates": ["x1", "stie"]}, "unknown_column", "Did you mean 'site'"),
         (with_cell("x1", 17, "unknown"), {}, "not_a_number", "'x1' should hold numbers, but row 17 has 'unknown'"),
         (with_cell("x2", 5, "?"), {}, "not_a_number", "row 5 has '?'"),
-        (with_cell("y", 9, "1,234"), {}, "not_a_number", "row 9 has '1,234'"),
+        (with_cell("y", 9, "1,23"), {}, "not_a_number", "row 9 has '1,23'"),
+        ({"y": pl.format("{},234", ROW)}, {}, "ambiguous_number", "'1,234' in row 1"),
+        (with_cell("x1", 4, "<0.5"), {}, "not_a_number", "row 4 has '<0.5'"),
+        ({"z": pl.Series(["yes", "no", "no", "NA"] * 100)}, {}, "treatment_not_binary", "If 'NA' stands for a gap"),
         ({"x1": pl.format("{}%", ROW % 7)}, {}, "not_a_number", "row 1 has '1%'"),
         ({"x1": pl.format("{} kg", ROW % 40)}, {}, "not_a_number", "row 1 has '1 kg'"),
         (with_cell("x1", 33, float("inf")), {}, "infinite_value", "'x1' has inf in row 33"),
@@ -54,14 +59,16 @@ def effect(columns=None, **spec):
         ({"z": "x1"}, {}, "treatment_not_binary", "exactly two values"),
         ({"z": ROW < 3}, {}, "arm_too_small", "has 2 usable rows"),
         ({"x1": pl.format("id-{}", ROW)}, {}, "too_many_levels", "'x1' has 400 different values"),
-        ({"x1": pl.lit(datetime.date(2020, 1, 1)) + pl.duration(days=ROW % 9)}, {}, "date_as_covariate", "'x1'"),
-        ({"x1": pl.format("0{}/02/2024", ROW % 9 + 1)}, {}, "date_as_covariate", "'x1'"),
+        ({"x1": (ROW * 10**5).cast(pl.Date)}, {}, "out_of_range", "in row 30, a date beyond"),
+        ({"x1": pl.format("{}/02/2023", ROW % 30 + 1)}, {}, "unreadable_date", "'29/02/2023' in row 28"),
+        ({"x1": pl.format("21/02/{}", ROW % 60 + 30)}, {}, "unreadable_date", "'21/02/31' in row 1"),
+        ({"x1": pl.format("0{}/02/2024", ROW % 9 + 1)}, {}, "ambiguous_date", "the day or the month"),
         ({"x1": pl.concat_list("x1")}, {}, "unsupported_column", "'x1'"),
         ({"x1": pl.col("x1") + 100 * pl.col("z")}, {}, "covariate_separates_arms", "'x1'"),
         ({"x3": pl.format("{}-{}", "x3", "z")}, {}, "covariate_separates_arms", "'x3'"),
         ({"x1": pl.when(pl.col("z") == 1).then("x1")}, {}, "covariate_separates_arms", "'x1'"),
         ({"x1": None}, {}, "empty_column", "'x1' has no values"),
-        ({}, {"missing": "error"}, "missing_values", "'x4' has"),
+        (with_cell("x1", 3, None), {"missing": "error"}, "missing_values", "'x1' has 1, the first in row 3; 'x4' has"),
         (with_cell("weight", 8, -1), {"sample_weight": "weight"}, "out_of_range", "row 8 has -1"),
         (with_cell("given", 8, 1.5), {"method": "provided", "score_column": "given"}, "out_of_range", "row 8 has 1.5"),
         ({"cluster": "z"}, {"cluster": "cluster"}, "too_few_clusters", "one cluster"),
@@ -114,6 +121,77 @@ def test_refusals_need_no_model(columns, spec, code, words):
 )
 def test_other_spellings_give_the_same_effect(columns, spec):
     assert effect(columns, **spec) == pytest.approx(effect())
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ("<=20", "20-50", ">50"),
+        ("1", "2", "3+"),
+        ("0", "1", "2 or more"),
+        ("1", "1,2", "2,3"),
+        ("\u0192A", "\u0192a", "b"),
+    ],
+)
+def test_bands_and_lists_of_options_are_levels(levels):
+    assert effect(recoded("x3", dict(zip(("low", "mid", "high"), levels, strict=True)))) == pytest.approx(effect())
+
+
+MINUTES = (pl.col("x1") * 200_000).round().cast(int)
+MOMENT = pl.lit(datetime.datetime(2020, 1, 1)) + pl.duration(minutes=MINUTES)
+DAY_FORMATS = ["%F", "%d/%m/%Y", "%-m/%-d/%y", "%d.%m.%Y", "%d%b%Y", "%-d %B %Y", "%b %-d, %Y", "%d-%b-%y"]
+MOMENT_FORMATS = ["%FT%T%.3fZ", "%m/%d/%Y %-I:%M %p", "%d%b%Y:%T"]
+
+
+@pytest.mark.parametrize(
+    ("column", "number"),
+    [
+        (MOMENT, MINUTES),
+        (MOMENT.dt.date(), MINUTES // 1440),
+        (pl.duration(minutes=MINUTES), MINUTES),
+        (MOMENT.dt.time(), MINUTES % 1440),
+        (MOMENT.dt.to_string("%T"), MINUTES % 1440),
+        (pl.format("{} days {}", MINUTES.abs() // 1440, pl.lit("01:00:00")), MINUTES.abs() // 1440),
+        (MOMENT.dt.replace_time_zone("UTC").dt.convert_time_zone("America/St_Johns").dt.to_string("%F %T%:z"), MINUTES),
+        *((MOMENT.dt.to_string(spelling), MINUTES // 1440) for spelling in DAY_FORMATS),
+        *((MOMENT.dt.to_string(spelling), MINUTES) for spelling in MOMENT_FORMATS),
+    ],
+)
+def test_dates_and_durations_are_numbers_with_a_note(column, number):
+    spec = SPEC | {"adjustment": "weighting"}
+    found, expected = (estimate(mixed().with_columns(x1=each), **spec) for each in (column, number))
+    assert found.effect.estimate == pytest.approx(expected.effect.estimate, rel=1e-8)
+    assert [note.code for note in found.notes] == ["date_as_number"]
+
+
+@pytest.mark.parametrize(
+    ("column", "plain"),
+    [
+        (lambda x: x.astype(">f8"), lambda x: x),
+        (lambda x: x.astype(pd.SparseDtype(float)), lambda x: x),
+        (lambda x: x.astype("float64[pyarrow]"), lambda x: x),
+        (lambda x: x.map(decimal.Decimal), lambda x: x),
+        (lambda x: x.astype(object).where(x < 1, "NA"), lambda x: x.where(x < 1)),
+        (lambda x: x.map(lambda value: f"{value:.6f}".replace(".", ",")), lambda x: x.round(6)),
+        (lambda x: pd.qcut(x, 3), lambda x: pd.qcut(x, 3, labels=list("abc"))),
+        (lambda x: pd.qcut(x, 3).astype("interval"), lambda x: pd.qcut(x, 3, labels=list("abc"))),
+        (lambda x: pd.PeriodIndex(np.where(x > 0, "2020Q1", "2021Q3"), freq="Q"), lambda x: x > 0),
+    ],
+)
+def test_pandas_columns_of_every_kind(column, plain):
+    frame = mixed().to_pandas()
+    found, expected = (estimate(frame.assign(x1=each(frame.x1)), **SPEC).effect.estimate for each in (column, plain))
+    assert found == pytest.approx(expected)
+
+
+def test_levels_do_not_pass_through_floats():
+    arms = recoded("z", {0: 2**60, 1: 2**60 + 1})
+    assert effect(arms, treated_value=2**60 + 1) == effect(arms, treated_value=str(2**60 + 1)) == effect()
+    ids = (pl.col("cluster").cast(pl.Decimal(38, 0)) + 10**18).cast(pl.Decimal(38, 0))
+    assert (
+        estimate(mixed().with_columns(cluster=ids), **SPEC, cluster="cluster").sample.clusters
+        == mixed()["cluster"].n_unique()
+    )
 
 
 def test_naming_the_other_arm_turns_the_sign():
@@ -194,7 +272,7 @@ def test_pandas_types():
     )
 )
 def test_each_rows_level_is_its_value(cells):
-    levels = read_levels(Source(pl.Series("x", cells), "covariates"), 10)
+    levels = read_levels(RawColumn(pl.Series("x", cells), "covariates", []), 10)
     assert [None if code < 0 else levels.labels[code] for code in levels.values] == [
-        None if cell is None else label_of(cell) for cell in cells
+        None if cell is None else level_label(cell) for cell in cells
     ]

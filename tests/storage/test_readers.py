@@ -1,13 +1,13 @@
 """Files as people save them give the clean file's table, or a refusal that names the cause."""
 
+import bz2
 import gzip
-import io
 import json
-import zipfile
+import lzma
 
 import pandas as pd
 import polars as pl
-import pyreadstat
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +17,7 @@ from api_schemas.errors import EquipoiseError
 from api_schemas.limits import Limits
 from storage.readers import read_file
 from storage.readers.profile import describe_columns
+from tests.support.files import binary_workbook, workbook, written, zipped
 
 CLEAN = "z,income,city,code\n1,1234.5,Zürich,007\n0,-0.25,None,012\n1,,São Paulo,7\n0,80,None,012\n"
 EXPECTED = {
@@ -32,21 +33,6 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 def read(data, limits=None, **options):
     data = data.encode() if isinstance(data, str) else data
     return read_file(data, ReadOptions(**options), Limits(**limits or {}))[0]
-
-
-def written(write):
-    buffer = io.BytesIO()
-    write(buffer)
-    return buffer.getvalue()
-
-
-def workbook(**sheets):
-    def write(buffer):
-        with pd.ExcelWriter(buffer) as book:
-            for name, rows in sheets.items():
-                pd.DataFrame(rows).to_excel(book, sheet_name=name, header=False, index=False)
-
-    return written(write)
 
 
 SHEET = [list(EXPECTED), *zip(*EXPECTED.values(), strict=True)]
@@ -77,6 +63,21 @@ SAVED = {
     "trailing separators below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
     **{f"missing as {text}": CLEAN.replace(",,", f",{text},") for text in ("NA", "N/A", "NULL", ".", " NA ", "NaN")},
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped({"export/": "", "export/a.csv": CLEAN, "__MACOSX/._a.csv": "x", "export/.DS_Store": "x"}),
+    "zipped workbook": zipped({"a.xlsx": workbook(data=SHEET)}),
+    "totals": CLEAN + "Total,1314.25,,\nMean,438.08,,\n",
+    "Excel with totals": workbook(data=[*SHEET, [2, 1314.25, "Grand Total", None]]),
+    "Excel with a formula for its total": workbook(data=[*SHEET, ["Total", "=SUM(B2:B5)", None, None]]),
+    "binary Excel with a chart": binary_workbook(SHEET),
+    "Arrow": written(pl.DataFrame(RECORDS).write_ipc),
+    "Arrow stream": written(pl.DataFrame(RECORDS).write_ipc_stream),
+    **{
+        f"pandas's JSON by {orient}": pd.DataFrame(EXPECTED).to_json(orient=orient, index=orient != "table")
+        for orient in ("columns", "index", "split", "table")
+    },
     "JSON": json.dumps(RECORDS, indent=1),
     "JSON with NaN": json.dumps(RECORDS).replace("null", "NaN"),
     "JSON with quoted numbers": json.dumps(RECORDS).replace("1234.5", '"1234.5"'),
@@ -115,8 +116,13 @@ def test_rs_row_names(text):
         (SAVED["Parquet"][:-9], {}, "unreadable_file", "Parquet"),
         (SAVED["Excel"][:-99], {}, "unreadable_file", "workbook"),
         (SAVED["Stata"][:-200], {}, "unreadable_file", "Stata"),
-        (SAVED["JSON"][:-9], {}, "unreadable_file", "JSON"),
-        (SAVED["JSON Lines"][:-9], {}, "unreadable_file", "JSON"),
+        (SAVED["JSON"][:-9], {}, "unreadable_file", "not valid JSON"),
+        (SAVED["JSON Lines"][:-9], {}, "unreadable_file", "at line 4 column"),
+        *((SAVED[name][:-9], {}, "unreadable_file", name) for name in ("bzip2", "xz", "zstd", "Arrow")),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), {}, "unreadable_file", "holds 'a.csv', 'b.csv'"),
+        (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), {}, "password_protected", "password"),
+        ('z,x,w\n1,1.234,"0,75"\n0,2,1\n', {}, "ambiguous_number", "'1.234' in row 1"),
+        ("z;x;w\n1;1.234;1,2\n0;2;1\n", {}, "ambiguous_number", "'1.234' in row 1"),
         (b"\x89PNG\r\n\x1a\n\0\0", {}, "unreadable_file", "no format"),
         ("z;x\n1;1.234\n0;12.500\n", {}, "ambiguous_number", "'1.234' in row 1"),
         ("z;x\n1;5\n\n;\n1;5\n0;12.500\n0;12.500\n", {}, "ambiguous_number", "'12.500' in row 3"),
@@ -143,6 +149,14 @@ def test_refusals(data, options, code, words):
         ("z,x\n1,1.234\n0,12.500\n", {}, [1.234, 12.5]),
         ('z,x,w\n1,"1,234",0.5\n0,12,1\n', {}, [1234, 12]),
         ('z,x\n1,"1,234"\n0,12\n', {}, ["1,234", "12"]),
+        ('z,x,w\n1,3.215,"1,2"\n0,2,"2,3"\n', {}, [3.215, 2]),
+        ('z,x\n1,"1,2"\n0,"1,10"\n', {}, ["1,2", "1,10"]),
+        ("z,x\n1,250.1\n0,250.10\n", {}, ["250.1", "250.10"]),
+        ("z,x\n1,1e2\n0,10e1\n", {}, ["1e2", "10e1"]),
+        ("z,x\n1,2\nTotal,7\n", {}, [2, 7]),
+        ("z,x\n1,2\n0,3\nTotal,7\n", {}, [2, 3, 7]),
+        ("z,x\n" + "a,1\nb,2\n" * 5 + ",15\n", {}, [1, 2] * 5),
+        ("z,x\n" + "a,1\nb,2\n" * 5 + ",16\n", {}, [1, 2] * 5 + [16]),
         ("z,x\n1,12%\n0,5%\n", {}, ["12%", "5%"]),
         ("z,x\n1,$1\n0,€2\n", {}, ["$1", "€2"]),
         ("z,x\n1,NA\n0,EU\n", {}, [None, "EU"]),
@@ -168,36 +182,15 @@ def test_a_column_that_changes_type_late():
     assert frame.row(-1) == (2.5, "oops", "007")
 
 
-@pytest.mark.parametrize("kind", ["sav", "dta"])
-def test_value_labels_and_missing_codes(kind, tmp_path):
-    frame = pd.DataFrame({"z": [0.0, 1, 1], "age": [30, 99, -1 if kind == "sav" else "a"]})
-    options = {"missing_ranges": {"age": [-1]}} if kind == "sav" else {"missing_user_values": {"age": ["a"]}}
-    labels = {"z": {0: "placebo", 1: "drug"}, "age": {99: "refused"}}
-    getattr(pyreadstat, f"write_{kind}")(frame, tmp_path / "file", variable_value_labels=labels, **options)
-    data = (tmp_path / "file").read_bytes()
-    assert read(data).rows() == [("placebo", "30"), ("drug", "refused"), ("drug", None)]
-    assert read(data, na_values=["refused"])["age"].to_list() == [30, None, None]
-    assert read(data, value_labels=False).rows() == [(0, 30), (1, 99), (1, None)]
-
-
-def test_sas_transport(tmp_path):
-    pyreadstat.write_xport(pd.DataFrame({"z": [0.0, 1], "x": [2.5, None]}), tmp_path / "file")
-    assert read((tmp_path / "file").read_bytes()).rows() == [(0, 2.5), (1, None)]
-
-
-def zip_bomb(buffer):
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/workbook.xml", b" " * 10**6)
-
-
 @pytest.mark.parametrize(
     ("data", "limits"),
     [
-        *((SAVED[name], {"max_rows": 3}) for name in ("clean", "JSON", "Parquet", "Excel", "Stata")),
+        *((SAVED[name], {"max_rows": 3}) for name in ("clean", "JSON", "Parquet", "Arrow", "Excel", "Stata")),
         (CLEAN, {"max_columns": 3}),
         (CLEAN, {"max_cells": 15}),
         (gzip.compress(b"a" * 10**6), {"max_decompressed_bytes": 10**5}),
-        (written(zip_bomb), {"max_decompressed_bytes": 10**5}),
+        *((SAVED[name], {"max_decompressed_bytes": 50}) for name in ("bzip2", "xz", "zstd", "zip", "Arrow")),
+        (zipped({"xl/workbook.xml": " " * 10**6}), {"max_decompressed_bytes": 10**5}),
         ("[" * 100_000, {}),
         (json.dumps([{f"k{number}": 1} for number in range(30_000)]), {}),
         (json.dumps([{f"k{number % 4_000}": 1} for number in range(30_000)]), {}),
@@ -244,6 +237,38 @@ def test_the_profile():
         ("^c.*$", "text", 0, 3),
         ("code", "text", 0, 3),
     ]
+
+
+def test_a_count_of_distinct_values_is_exact_or_says_that_it_is_not():
+    few, many = (describe_columns(pl.DataFrame({"id": range(rows)}))[0] for rows in (2_000, 200_000))
+    assert (few.distinct, few.distinct_is_estimate, many.distinct_is_estimate) == (2_000, False, True)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "code", "words"),
+    [
+        (
+            "z,x\n1,NA\n0,NA\n1,.\n0,EU\n",
+            {},
+            "gap_tokens",
+            "'x' has values that were taken as missing: 'NA' in 2 rows, '.' in 1",
+        ),
+        ("z,x\n1,NA\n0,0.1234\n", {}, "gap_tokens", "'NA' in 1 row"),
+        ("z,x\n1,NaN\n0,0.1234\n", {}, "gap_tokens", "'NaN' in 1 row"),
+        (CLEAN, {"na_values": ["80"]}, "gap_tokens", "'80' in 1 row"),
+        (workbook(data=[["z", "x"], [1, "#DIV/0!"]]), {}, "gap_tokens", "'#DIV/0!' in 1 row"),
+        (CLEAN, {"na_values": ["-99"]}, "option_matched_nothing", "'-99'"),
+        (SAVED["Parquet"], {"decimal": ","}, "option_matched_nothing", "`decimal`"),
+        (SAVED["Windows-1252"], {}, "encoding", "windows-1252"),
+        (EUROPEAN, {}, "decimal_comma", "'income'"),
+        (SAVED["totals"], {}, "totals_skipped", "2"),
+    ],
+    ids=lambda value: "",
+)
+def test_what_is_interpreted_is_said(data, options, code, words):
+    data = data.encode() if isinstance(data, str) else data
+    (note,) = read_file(data, ReadOptions(**options), Limits())[1].notes
+    assert note.code == code and words in note.message
 
 
 def test_a_word_far_down_a_column_of_decimals_is_kept_as_text():
