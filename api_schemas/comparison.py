@@ -44,7 +44,7 @@ def overridden(base: dict[str, Any], analyses: list[Override]) -> list[Spec]:
     return specs
 
 
-def label_of(analysis: Override) -> str:
+def analysis_label(analysis: Override) -> str:
     """The label that an analysis was given, or else what it overrides."""
     plain = {"method", "adjustment"}
     parts = [str(value) if field in plain else f"{field}={value}" for field, value in analysis.items()]
@@ -75,6 +75,7 @@ class ComparisonMember(Model):
     """By balance, from 1. Null for a member that failed."""
     spec: Spec
     effect: Effect | None = None
+    effects: list[Effect] = []
     percent_bias_reduction: Figure = None
     asamd: Asamd | None = None
     max_smd: Figure = None
@@ -99,3 +100,4 @@ class ComparisonResult(Model):
     members: list[ComparisonMember]
     """Best balance first."""
     disagreement: Disagreement | None
+    """On the first outcome."""

@@ -52,7 +52,7 @@ def invalid_request(error: ValidationError, code: str = "invalid_spec") -> Equip
 def _names_a_type(step: int | str) -> bool:
     """Pydantic adds the member of a union that it tried to an error's path."""
     text = str(step)
-    return "[" in text or text.startswith("constrained-") or text in {"int", "float", "str", "bool"}
+    return "[" in text or text.startswith("constrained-") or text in {"int", "float", "str", "bool", "OutcomeSpec"}
 
 
 def quoted(text: object, width: int = 60) -> str:

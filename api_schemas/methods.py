@@ -1,102 +1,94 @@
-"""The propensity methods and their hyperparameters."""
+"""The propensity methods and the outcome models, each as one record."""
 
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, StrictInt, model_validator
-
-from api_schemas.base import Model, RequestModel
-
-Method = Literal[
-    "auto", "logistic", "probit", "cart", "bagged_cart", "random_forest", "gbm", "neural_net", "svm", "provided"
-]
+from api_schemas.base import Model
+from api_schemas.hyperparameters import BaggedTrees, Boosting, Hyperparameters, Network, RandomForest, Svm, Tree
 
 
-class Hyperparameters(RequestModel):
-    """The base of each method's hyperparameters, and the model of a method that has none."""
+@dataclass(frozen=True)
+class MethodRecord:
+    fit: str  # `module:function` in equipoise/propensity
+    wording: str  # in a report, after "fitted by"
+    description: str
+    hyperparameters: type[Hyperparameters] = Hyperparameters
+    outcome_model: Literal["none", "auto"] = "none"  # its default
+    # Whether it refuses a target that lacks overlap, and caps weights where a flexible outcome model can take over.
+    guards_overlap: bool = False
+    reads_scores: bool = False
+
+    @property
+    def tunable(self) -> bool:
+        return bool(self.hyperparameters.model_fields)
 
 
-Rows = Annotated[StrictInt, Field(ge=1, le=10_000_000)]
-
-
-class Tree(Hyperparameters):
-    min_split: Annotated[StrictInt, Field(ge=2, le=10_000_000)] | None = None
-    """A node with fewer rows is not split. Tuned; otherwise it grows with the sample."""
-    min_leaf: Rows | None = None
-    """The fewest rows in a leaf. By default it grows with the sample."""
-    max_depth: Annotated[StrictInt, Field(ge=1, le=40)] = 30
-
-
-class BaggedTrees(Tree):
-    trees: Annotated[StrictInt, Field(ge=20, le=5_000)] = 200
-
-
-class RandomForest(BaggedTrees):
-    columns_per_split: Annotated[StrictInt, Field(ge=1, le=10_000)] | None = None
-    """Default: the square root of the number of columns."""
-
-
-class Boosting(Hyperparameters):
-    trees: Annotated[StrictInt, Field(ge=1, le=50_000)] | None = None
-    """Tuned, up to `max_trees`; otherwise it grows with the sample."""
-    max_trees: Annotated[StrictInt, Field(ge=1, le=50_000)] | None = None
-    """The most trees that tuning tries. Default: 25 / learning_rate."""
-    learning_rate: Annotated[float, Field(ge=1e-4, le=1)] = 0.05
-    splits: Annotated[StrictInt, Field(ge=1, le=63)] = 4
-    """In each tree."""
-    subsample: Annotated[float, Field(ge=0.1, le=1)] = 0.5
-    """The share of rows that each tree sees."""
-    l2: Annotated[float, Field(ge=0, le=1e6)] = 5
-    """The ridge penalty on leaf values."""
-
-    @model_validator(mode="after")
-    def _fixed_or_tuned(self) -> Self:
-        if self.trees and self.max_trees:
-            raise ValueError("give trees or max_trees, not both")
-        return self
-
-
-class Network(Hyperparameters):
-    hidden_layers: Annotated[list[Annotated[StrictInt, Field(ge=1, le=256)]], Field(min_length=1, max_length=4)] = [24]
-    """Sigmoid units in each layer."""
-    decay: Annotated[float, Field(ge=0, le=1e4)] = 0.4
-    """The penalty on the sum of squared weights, beside the summed log loss. Tuned."""
-    max_iterations: Annotated[StrictInt, Field(ge=1, le=5_000)] = 200
-
-
-class Svm(Hyperparameters):
-    cost: Annotated[float, Field(ge=1e-4, le=1e5)] = 3
-    """C, the price of a margin violation. Tuned."""
-    gamma: Annotated[float, Field(ge=1e-6, le=100)] | None = None
-    """The kernel is exp(-gamma |a - b|^2) on standardised columns. Tuned; otherwise 0.25 / columns."""
-    landmarks: Annotated[StrictInt, Field(ge=10, le=2_000)] = 200
-    """The rank of the kernel's Nystroem approximation, which is exact on no more rows than this."""
-
-
-HYPERPARAMETERS: dict[Method, type[Hyperparameters]] = {
-    "auto": Hyperparameters,
-    "logistic": Hyperparameters,
-    "probit": Hyperparameters,
-    "cart": Tree,
-    "bagged_cart": BaggedTrees,
-    "random_forest": RandomForest,
-    "gbm": Boosting,
-    "neural_net": Network,
-    "svm": Svm,
-    "provided": Hyperparameters,
+# In Python only, as nobody can send one over HTTP.
+OWN_CLASSIFIER = "classifier"
+METHODS = {
+    "auto": MethodRecord(
+        "auto:fit",
+        "a cross-validated blend of ridge, adaptive-basis and boosted models",
+        "A cross-validated blend of ridge, adaptive and boosted models, with an outcome model of the same kind.",
+        outcome_model="auto",
+        guards_overlap=True,
+    ),
+    "logistic": MethodRecord(
+        "glm:logistic", "logistic regression", "Logistic regression, by unpenalised maximum likelihood."
+    ),
+    "probit": MethodRecord("glm:probit", "probit regression", "Probit regression, by unpenalised maximum likelihood."),
+    "cart": MethodRecord(
+        "cart:fit",
+        "a classification tree",
+        "One classification tree. A row's score is the treated share of its leaf.",
+        Tree,
+    ),
+    "bagged_cart": MethodRecord(
+        "forest:fit_bagging",
+        "bagged classification trees, out of bag",
+        "Trees on bootstrap samples. A row is scored by the trees that did not see it.",
+        BaggedTrees,
+    ),
+    "random_forest": MethodRecord(
+        "forest:fit_random_forest",
+        "a random forest, out of bag",
+        "Bagged trees that choose each split among a few random columns.",
+        RandomForest,
+    ),
+    "gbm": MethodRecord("gbm:fit", "gradient-boosted trees", "Gradient-boosted trees.", Boosting),
+    "neural_net": MethodRecord("neural_net:fit", "a neural network", "A sigmoid network with weight decay.", Network),
+    "svm": MethodRecord(
+        "svm:fit",
+        "a calibrated support vector machine",
+        "A support vector machine with a radial kernel, calibrated to probabilities.",
+        Svm,
+    ),
+    "provided": MethodRecord(
+        "provided:fit", "the caller", "Scores from the column that score_column names.", reads_scores=True
+    ),
+    OWN_CLASSIFIER: MethodRecord("classifier:fit", "a cross-fitted scikit-learn classifier", "The caller's own."),
 }
-TUNABLE = frozenset(method for method, model in HYPERPARAMETERS.items() if model.model_fields)
+WIRE_METHODS = [name for name in METHODS if name != OWN_CLASSIFIER]
+TUNABLE = frozenset(name for name, method in METHODS.items() if method.tunable)
 
-DESCRIPTIONS: dict[Method, str] = {
-    "auto": "A cross-validated blend of ridge, adaptive and boosted models, with an outcome model of the same kind.",
-    "logistic": "Logistic regression, by unpenalised maximum likelihood.",
-    "probit": "Probit regression, by unpenalised maximum likelihood.",
-    "cart": "One classification tree. A row's score is the treated share of its leaf.",
-    "bagged_cart": "Trees on bootstrap samples. A row is scored by the trees that did not see it.",
-    "random_forest": "Bagged trees that choose each split among a few random columns.",
-    "gbm": "Gradient-boosted trees.",
-    "neural_net": "A sigmoid network with weight decay.",
-    "svm": "A support vector machine with a radial kernel, calibrated to probabilities.",
-    "provided": "Scores from the column that score_column names.",
+if TYPE_CHECKING:
+    Method = str
+else:
+    Method = Literal[*WIRE_METHODS]
+
+
+@dataclass(frozen=True)
+class OutcomeModelRecord:
+    module: str | None  # in equipoise/outcomes, with a `fit`
+    wording: str
+    # It makes up for imbalance in terms up to this degree: 1 for covariates, 2 for their squares and products.
+    degree: int
+
+
+OUTCOME_MODELS = {
+    "none": OutcomeModelRecord(None, "", 0),
+    "linear": OutcomeModelRecord("linear_model", "a linear regression in each arm", 1),
+    "auto": OutcomeModelRecord("ensemble_model", "a cross-fitted blend of ridge, adaptive-basis and boosted models", 2),
 }
 
 

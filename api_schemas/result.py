@@ -26,26 +26,6 @@ class Ratio(Model):
     ci: tuple[Figure, Figure]
 
 
-class Effect(Model):
-    estimand: Estimand
-    estimate: float
-    """Treated minus control, in the outcome's units; for a binary outcome, the risk difference."""
-    se: float
-    se_method: SeMethod
-    ci: tuple[float, float]
-    z: Figure
-    p_value: Figure
-    significant: bool
-    mean_treated: float
-    """The target population's mean outcome (or risk) under treatment."""
-    mean_control: float
-    unadjusted: float
-    event: str | None = None
-    """For a binary outcome, the level that counts as the event."""
-    risk_ratio: Ratio | None = None
-    odds_ratio: Ratio | None = None
-
-
 class Stratum(Model):
     stratum: int
     """From 1, as in the `set` column of the rows."""
@@ -165,21 +145,59 @@ class Sensitivity(Model):
     robustness: Robustness | None
 
 
+class Effect(Model):
+    outcome: str | None = None
+    arm: str | None = None
+    """The level of the treatment that is compared with the control."""
+    negative_control: bool = False
+    estimand: Estimand
+    estimate: float
+    """Treated minus control, in the outcome's units; for a binary outcome, the risk difference."""
+    se: float
+    se_method: SeMethod
+    ci: tuple[float, float]
+    z: Figure
+    p_value: Figure
+    p_value_adjusted: Figure = None
+    """Allowing for all the job's effects but negative controls, which allow for each other."""
+    significant: bool
+    mean_treated: float
+    """The target population's mean outcome (or risk) under treatment."""
+    mean_control: float
+    unadjusted: float
+    outcome_sd: Figure = None
+    outcomes_missing: int = 0
+    """Rows of the design that lack this outcome, and that rows like them stand in for."""
+    event: str | None = None
+    """For a binary outcome, the level that counts as the event."""
+    risk_ratio: Ratio | None = None
+    odds_ratio: Ratio | None = None
+    mean_ratio: Ratio | None = None
+    """For an outcome that is never negative: the mean under treatment over that under control."""
+    verdict: Verdict | None = None
+    """The design's reasons, and this effect's own."""
+    sensitivity: Sensitivity | None = None
+
+
 class Subgroup(Model):
     level: str
     n_treated: int
     n_control: int
     effect: Effect | None = None
+    """On the first outcome."""
+    effects: list[Effect] = []
     asamd: Figure = None
     """Over main effects, after adjustment."""
     max_smd: Figure = None
     verdict: Verdict | None = None
     error: Problem | None = None
+    """Why it lacks one or all of the effects."""
 
 
 class Heterogeneity(Model):
     """The Wald test that the subgroups' effects are equal."""
 
+    outcome: str | None = None
     statistic: float
     df: int
     p_value: float
@@ -191,6 +209,8 @@ class Subgroups(Model):
     name: str
     levels: list[Subgroup]
     test: Heterogeneity | None
+    """For the first outcome."""
+    tests: list[Heterogeneity] = []
 
 
 class Provenance(Model):
@@ -203,8 +223,11 @@ class Provenance(Model):
 
 class Result(Model):
     effect: Effect | None
-    """Null for a spec with no outcome."""
+    """The first of `effects`. Null for a spec with no outcome."""
+    effects: list[Effect] = []
+    """In the spec's order of outcomes. `strata`, `outcome_model` and `sensitivity` are the first's."""
     verdict: Verdict
+    """The design's and the first effect's, with any negative control's."""
     percent_bias_reduction: Figure
     """Of the propensity score."""
     design: DesignSummary
@@ -219,6 +242,6 @@ class Result(Model):
     notes: list[Reason]
     """What was done to the input that does not bear on trust, such as a constant column left out."""
     downloads: list[str]
-    """Tables with a download: `rows`, `pairs`, and any of `strata`, `balance`, `stratum_tests` and
+    """Tables with a download: `rows`, `data`, `pairs`, and any of `strata`, `balance`, `stratum_tests` and
     `coefficients` that is cut short here."""
     provenance: Provenance

@@ -1,5 +1,6 @@
 """The spec of one analysis, and the rules on which options go together."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -7,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictBool, StrictInt, StringConstraints, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
+from api_schemas.adjustments import ADJUSTMENTS, Adjustment
 from api_schemas.base import RequestModel
 from api_schemas.errors import invalid_request, quoted
-from api_schemas.methods import HYPERPARAMETERS, TUNABLE, Method
+from api_schemas.methods import METHODS, TUNABLE, Method
 
-Adjustment = Literal["stratification", "full_matching", "nearest_matching", "weighting", "entropy_balancing"]
 Estimand = Literal["ate", "att", "atc", "ato"]
 Tuning = Literal["balance", "prediction", "none"]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=500)]
@@ -47,6 +48,9 @@ class Options(RequestModel):
     """The outcome model's columns. Default: the covariates."""
     missing: Literal["indicator", "drop", "error"] = "indicator"
     """What to do with gaps in covariates."""
+    missing_outcome: Literal["weight", "drop"] | None = None
+    """Keep a row with no outcome in the design and let rows like it stand in, or drop it for that outcome.
+    Default: `weight` with several outcomes, else `drop`."""
     trim: Literal["common_support", "crump"] | tuple[Probability, Probability] | None = None
     """Leave out rows with extreme scores: by a rule, or outside these bounds."""
     ratio: Annotated[StrictInt, Field(ge=1, le=20)] | None = None
@@ -69,17 +73,35 @@ class Options(RequestModel):
     seed: Seed = 0
 
 
+class OutcomeSpec(RequestModel):
+    column: Name
+    value: Level | None = None
+    """The level that counts as the event. Needed for two levels other than 0/1, true/false or yes/no."""
+    negative_control: StrictBool = False
+    """The treatment cannot have changed it, so an effect on it is a sign of confounding."""
+
+
 class Question(RequestModel):
     """What to estimate."""
 
     treatment: Name
     outcome: Name | None = None
-    """Without an outcome, the result is the design and its balance alone."""
+    """The short form of `outcomes`, for one. With neither, the result is the design and its balance alone."""
+    outcomes: Annotated[list[Name | OutcomeSpec], Field(max_length=50)] = []
+    """All are estimated on one design."""
     covariates: Annotated[Names, Field(min_length=1)]
     treated_value: Level | None = None
     """The level that counts as treated. Needed unless the column is 0/1, true/false or yes/no."""
     outcome_value: Level | None = None
     """The level of a binary outcome that counts as the event, under the same rule."""
+    id_column: Name | None = None
+    """The column that identifies rows. Downloads carry it unchanged, as `id`."""
+
+    def outcome_specs(self) -> list[OutcomeSpec]:
+        """In full, whichever way they were given."""
+        if self.outcome:
+            return [OutcomeSpec(column=self.outcome, value=self.outcome_value)]
+        return [OutcomeSpec(column=each) if isinstance(each, str) else each for each in self.outcomes]
 
 
 @dataclass(frozen=True)
@@ -91,20 +113,25 @@ class Condition:
     default: Any = None
 
 
-def _matches_neighbours(options: Options) -> bool:
-    return options.adjustment == "nearest_matching"
+def _adjustments_with(attribute: str, value: str) -> str:
+    names = [f"'{name}'" for name, record in ADJUSTMENTS.items() if value in getattr(record, attribute)]
+    return f"adjustment {' or '.join(names)}"
+
+
+def _of_adjustment(option: str, default: Any = None) -> Condition:
+    return Condition(
+        lambda o: option in ADJUSTMENTS[o.adjustment].options, _adjustments_with("options", option), default
+    )
 
 
 CONDITIONAL_OPTIONS = {
-    "strata": Condition(lambda o: o.adjustment == "stratification", "adjustment 'stratification'", "auto"),
-    "ratio": Condition(_matches_neighbours, "adjustment 'nearest_matching'", 1),
-    "replace": Condition(_matches_neighbours, "adjustment 'nearest_matching'", True),
-    "caliper": Condition(_matches_neighbours, "adjustment 'nearest_matching'"),
-    "exact": Condition(
-        lambda o: o.adjustment not in {"weighting", "entropy_balancing"}, "stratification or matching", []
-    ),
-    "score_column": Condition(lambda o: o.method == "provided", "method 'provided'"),
-    "terms": Condition(lambda o: o.method != "provided", "a method that fits scores", []),
+    "strata": _of_adjustment("strata", "auto"),
+    "ratio": _of_adjustment("ratio", 1),
+    "replace": _of_adjustment("replace", True),
+    "caliper": _of_adjustment("caliper"),
+    "exact": _of_adjustment("exact", []),
+    "score_column": Condition(lambda o: METHODS[o.method].reads_scores, "method 'provided'"),
+    "terms": Condition(lambda o: not METHODS[o.method].reads_scores, "a method that fits scores", []),
 }
 
 
@@ -130,11 +157,11 @@ class Spec(Options, Question):
 
     def roles(self) -> dict[str, list[str]]:
         """The columns that each field names."""
-        single = ("treatment", "outcome", "score_column", "cluster", "sample_weight")
+        single = ("treatment", "outcome", "score_column", "cluster", "sample_weight", "id_column")
         several = ("covariates", "outcome_covariates", "exact", "subgroups")
-        return {field: [name] for field in single if (name := getattr(self, field))} | {
-            field: getattr(self, field) or [] for field in several
-        }
+        roles = {field: [name] for field in single if (name := getattr(self, field))}
+        roles["outcomes"] = [] if self.outcome else [each.column for each in self.outcome_specs()]
+        return roles | {field: getattr(self, field) or [] for field in several}
 
     def _fill_defaults(self) -> None:
         for field, condition in CONDITIONAL_OPTIONS.items():
@@ -144,12 +171,15 @@ class Spec(Options, Question):
                     raise refusal(field, f"This option needs {condition.needs}")
             elif value is None:
                 setattr(self, field, condition.default)
+        outcomes = len(self.outcome_specs())
         self.tuning = self.tuning or ("balance" if self.method in TUNABLE else "none")
-        self.outcome_model = self.outcome_model or ("auto" if self.method == "auto" and self.outcome else "none")
+        self.outcome_model = self.outcome_model or (METHODS[self.method].outcome_model if outcomes else "none")
+        if outcomes and not self.missing_outcome:
+            self.missing_outcome = "weight" if outcomes > 1 else "drop"
 
     def _check_hyperparameters(self) -> None:
         try:
-            given = HYPERPARAMETERS[self.method].model_validate(self.hyperparameters)
+            given = METHODS[self.method].hyperparameters.model_validate(self.hyperparameters)
         except ValidationError as error:
             reason = f"For method '{self.method}', {invalid_request(error)}"
             raise refusal("hyperparameters", reason) from None
@@ -157,13 +187,19 @@ class Spec(Options, Question):
 
     def _check_roles(self) -> None:
         roles = self.roles()
+        outcomes = [each.column for each in self.outcome_specs()]
+        for name, count in Counter(outcomes).most_common(1):
+            if count > 1:
+                raise refusal("outcomes", f"{quoted(name)} is named {count} times")
+        reserved = dict.fromkeys(outcomes, "outcome" if self.outcome else "outcomes") | {self.treatment: "treatment"}
         for field, names in roles.items():
-            for reserved in ("treatment", "outcome"):
-                name = getattr(self, reserved)
-                if field != reserved and name in names:
-                    raise refusal(field, f"{quoted(name)} is the {reserved}, so it cannot also be in {field}")
+            for name in (name for name in names if reserved.get(name, field) != field):
+                role = {"outcomes": "an outcome"}.get(reserved[name], f"the {reserved[name]}")
+                raise refusal(field, f"{quoted(name)} is {role}, so it cannot also be in {field}")
             if len(set(names)) < len(names):
                 setattr(self, field, list(dict.fromkeys(names)))
+        if self.id_column in self.covariates:
+            raise refusal("covariates", f"{quoted(self.id_column)} is the id, so it cannot also be in covariates")
         covariates = set(self.covariates)
         for name in (name for term in self.terms for name in term if name not in covariates):
             raise refusal("terms", f"{quoted(name)} must also be among the covariates")
@@ -172,9 +208,9 @@ class Spec(Options, Question):
             raise refusal("categorical", f"{quoted(name)} is not among the covariates")
 
     def _check_combinations(self) -> None:
-        no_outcome = self.outcome is None
+        no_outcome = not self.outcome_specs()
         rules = [
-            ("score_column", self.method == "provided" and not self.score_column, "Name the column of scores"),
+            ("score_column", METHODS[self.method].reads_scores and not self.score_column, "Name the column of scores"),
             (
                 "tuning",
                 self.tuning != "none" and self.method not in TUNABLE,
@@ -182,8 +218,8 @@ class Spec(Options, Question):
             ),
             (
                 "estimand",
-                self.estimand == "ato" and self.adjustment != "weighting",
-                "The overlap population is defined by weights: set adjustment to 'weighting'",
+                self.estimand not in ADJUSTMENTS[self.adjustment].estimands,
+                f"Estimand '{self.estimand}' needs {_adjustments_with('estimands', self.estimand)}",
             ),
             (
                 "estimand",
@@ -209,7 +245,13 @@ class Spec(Options, Question):
                 "The lower bound must be below the upper",
             ),
             ("outcome_model", no_outcome and self.outcome_model != "none", "This option needs an outcome"),
-            ("outcome_value", no_outcome and self.outcome_value is not None, "This option needs an outcome"),
+            ("outcomes", self.outcome and self.outcomes, "Give `outcome` or `outcomes`, not both"),
+            (
+                "outcome_value",
+                not self.outcome and self.outcome_value is not None,
+                "This option needs `outcome`. In `outcomes`, give an outcome's `value`",
+            ),
+            ("missing_outcome", no_outcome and self.missing_outcome, "This option needs an outcome"),
             ("bootstrap", no_outcome and self.bootstrap, "This option needs an outcome"),
             (
                 "outcome_covariates",

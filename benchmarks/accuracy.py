@@ -11,9 +11,9 @@ from api_schemas.spec import Spec
 from benchmarks.designs import CASES, FURTHER, HELD_OUT, PUBLISHED
 from benchmarks.pages import publish, table
 from benchmarks.peer_accuracy import PEERS, peer_estimates
-from equipoise.analysis import analyse
-from equipoise.arrays import Floats
-from equipoise.run import SERIAL
+from equipoise.numerics.arrays import Floats
+from equipoise.runtime.allowance import SERIAL
+from equipoise.studies.analysis import analyse
 
 SEED_DRAWS = 20
 

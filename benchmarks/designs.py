@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.random import Generator
+from scipy.special import expit
 
 from api_schemas.simulation import Godfrey1, Godfrey3a, KangSchafer, Keller, SimulationDesign, Steps
-from equipoise.arrays import Floats, expit
-from equipoise.simulation.designs import draw, true_effect
+from equipoise.numerics.arrays import Floats
+from equipoise.studies.simulation.designs import draw, true_effect
 
 # Covariates, the log-odds of treatment, and the outcomes without and with it.
 World = tuple[dict[str, Any], Floats, Floats, Floats]

@@ -16,8 +16,8 @@ import numpy as np
 from api_schemas.spec import Spec
 from benchmarks.pages import hardware, publish, table
 from benchmarks.speed import PeakMemory, data_file, settle
-from equipoise.analysis import analyse
-from equipoise.run import SERIAL
+from equipoise.runtime.allowance import SERIAL
+from equipoise.studies.analysis import analyse
 from tests.support.chaos import GREEDY_JOBS, KEYS, is_alive, run_chaos
 from tests.support.data import QUESTION, linear
 from tests.support.servers import Api, Site, eventually

@@ -11,10 +11,10 @@ from api_schemas.methods import TUNABLE
 from api_schemas.simulation import Keller
 from api_schemas.spec import Spec
 from benchmarks.pages import DOCS, publish, table
-from equipoise.analysis import analyse
-from equipoise.arrays import Floats
-from equipoise.run import SERIAL
-from equipoise.simulation.designs import draw
+from equipoise.numerics.arrays import Floats
+from equipoise.runtime.allowance import SERIAL
+from equipoise.studies.analysis import analyse
+from equipoise.studies.simulation.designs import draw
 from tests.support.servers import Api, Site
 
 KELLER_DRAWS = 200

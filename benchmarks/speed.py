@@ -23,11 +23,13 @@ from api_schemas.simulation import Keller
 from api_schemas.spec import Spec
 from benchmarks.pages import hardware, publish, table
 from benchmarks.peers import peer
-from equipoise.data.study import prepare
-from equipoise.data.table import read_table
+from equipoise.data.cohort import make_cohort
+from equipoise.design.estimands import POPULATIONS
 from equipoise.diagnostics.differences import standardised_differences
-from equipoise.run import SERIAL
-from equipoise.simulation.designs import draw
+from equipoise.plan import Plan
+from equipoise.runtime.threads import ONE_THREAD
+from equipoise.studies.simulation.designs import draw
+from equipoise.study import read_study
 from tests.support.servers import Api, Process, Site
 
 DESIGN = Keller(name="keller", scenario="BB")
@@ -138,8 +140,10 @@ class PeakMemory:
 def peer_asamd(file: Path, weights: list[float], estimand: str) -> float | None:
     """The peer's balance by our own measure."""
     spec = Spec(**QUESTION)
-    study = prepare(read_table(pl.read_csv(file), spec, Limits()), spec, SERIAL)
-    return standardised_differences(study.sample, np.array(weights)[study.rows], estimand).asamd().overall.after
+    study = read_study(pl.read_csv(file), spec, Limits())[0]
+    cohort = make_cohort(study.columns, Plan.of(spec, Limits()).cohort, ONE_THREAD)
+    differences = standardised_differences(cohort.sample, np.array(weights)[cohort.rows], POPULATIONS[estimand])
+    return differences.asamd().overall.after
 
 
 def run_race(race: Race, site: Site) -> list[object]:

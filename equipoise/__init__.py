@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from api_schemas.errors import EquipoiseError
 
 if TYPE_CHECKING:
-    from equipoise.frames import Estimate, estimate
+    from equipoise.api import Estimate, estimate
 
-__all__ = ["EquipoiseError", "Estimate", "estimate"]
+__version__ = "0.1.0"
+__all__ = ["EquipoiseError", "Estimate", "__version__", "estimate"]
 
 
 def __getattr__(name: str) -> Any:
     """Loaded on first use, so that importing a light submodule does not load every library."""
     if name in __all__:
-        return getattr(import_module("equipoise.frames"), name)
+        return getattr(import_module("equipoise.api"), name)
     raise AttributeError(f"module 'equipoise' has no attribute {name!r}")

@@ -82,12 +82,17 @@ def adopt_files() -> None:
 def estimate(
     context: typer.Context,
     file: Annotated[
-        Path, typer.Argument(exists=True, dir_okay=False, help="CSV, Parquet, JSON, Excel, Stata, SPSS or SAS.")
+        Path, typer.Argument(exists=True, dir_okay=False, help="CSV, Parquet, Arrow, JSON, Excel, Stata, SPSS or SAS.")
     ],
     treatment: Annotated[str | None, option("The treatment's column.")] = None,
     outcome: Annotated[
         str | None, option("The outcome's column. Without it: the design and its balance alone.")
     ] = None,
+    outcomes: Annotated[str | None, option("Several, on one design.", metavar="A,B")] = None,
+    negative_controls: Annotated[
+        str | None, option("Outcomes that the treatment cannot have changed.", metavar="A,B")
+    ] = None,
+    id_column: Annotated[str | None, option("The column that identifies rows.")] = None,
     covariates: Annotated[str | None, option("Columns to adjust for.", metavar="A,B")] = None,
     treated_value: Annotated[str | None, option("The level that counts as treated, unless 1, true or yes.")] = None,
     outcome_value: Annotated[str | None, option("The level that counts as the event, unless 1, true or yes.")] = None,
@@ -106,6 +111,7 @@ def estimate(
     outcome_model: Annotated[str | None, option("none, linear or auto.")] = None,
     outcome_covariates: Annotated[str | None, option("The outcome model's columns.", metavar="A,B")] = None,
     missing: Annotated[str | None, option("Gaps in covariates: indicator (default), drop or error.")] = None,
+    missing_outcome: Annotated[str | None, option("Gaps in an outcome: weight (default for several) or drop.")] = None,
     trim: Annotated[str | None, option("common_support, crump, or bounds such as 0.1,0.9.")] = None,
     ratio: Annotated[int | None, option("Matches per row.")] = None,
     replace: Annotated[
@@ -135,6 +141,8 @@ def estimate(
     as_json: Annotated[bool, option("Print the whole result as JSON.", "--json")] = False,
     report: Annotated[Path | None, option("Write the HTML report here.", metavar="OUT.html")] = None,
     rows: Annotated[Path | None, option("Write each row's score, set and weight here.", metavar="OUT.csv")] = None,
+    data: Annotated[Path | None, option("Write the analysed rows with their columns here.", metavar="OUT.csv")] = None,
+    effects: Annotated[Path | None, option("Write a line for each effect here.", metavar="OUT.csv")] = None,
     fail_on: Annotated[Level | None, option("Exit with 3 if the verdict is this or worse.")] = None,
 ) -> None:
     """Run one analysis, with no server.
@@ -149,7 +157,9 @@ def estimate(
     gc.freeze()
     gc.enable()
     try:
-        result = run_estimate(file, spec, context.params, _settings(), as_json, report, rows)
+        result = run_estimate(
+            file, spec, context.params, _settings(), as_json, report, {"rows": rows, "data": data, "effects": effects}
+        )
     except EquipoiseError as error:
         if as_json:
             print(error.problem.model_dump_json(indent=2))

@@ -3,26 +3,38 @@
 import csv
 import hashlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from pydantic import ValidationError
 
 from api_schemas.dataset import ReadOptions
 from api_schemas.errors import EquipoiseError, invalid_request
 from api_schemas.result import Result
-from api_schemas.spec import Spec
-from equipoise.analysis import analyse
+from api_schemas.spec import OutcomeSpec, Spec
 from equipoise.data.origin import Origin
 from equipoise.report.summary import text_summary
-from equipoise.run import Progress, Run
+from equipoise.results.exports import analysed_data, for_spreadsheets, table_in_result
+from equipoise.runtime.allowance import Allowance
+from equipoise.runtime.stages import OnProgress
+from equipoise.studies.analysis import analyse
 from storage.readers import read_file
 from storage.readers.json_text import parse_object
 from storage.settings import Settings
 
-LISTS = {"covariates", "categorical", "outcome_covariates", "exact", "subgroups", "na_values"}
+LISTS = {
+    "outcomes",
+    "negative_controls",
+    "covariates",
+    "categorical",
+    "outcome_covariates",
+    "exact",
+    "subgroups",
+    "na_values",
+}
 
 
 def run_estimate(
@@ -32,36 +44,54 @@ def run_estimate(
     settings: Settings,
     as_json: bool,
     report: Path | None,
-    rows: Path | None,
+    tables: dict[str, Path | None],
 ) -> Result:
     given = {name: _parsed(name, value) for name, value in options.items() if value is not None}
     base = parse_object(spec_file.read_bytes(), settings.max_json_depth) if spec_file else {}
+    if given.keys() & {"outcome", "outcomes"}:
+        base.pop("outcomes" if "outcome" in given else "outcome", None)
     try:
-        spec = Spec.model_validate(base | {name: given[name] for name in Spec.model_fields if name in given})
+        fields = base | {name: given[name] for name in Spec.model_fields if name in given}
+        spec = Spec.model_validate(_with_negative_controls(fields, given.get("negative_controls", [])))
         reading_options = ReadOptions.model_validate(
             {name: given[name] for name in ReadOptions.model_fields if name in given}
         )
     except ValidationError as error:
         raise invalid_request(error) from None
-    for output in filter(None, (report, rows)):
-        if output.exists() and any(output.samefile(source) for source in (file, spec_file or file)):
-            raise EquipoiseError("output_is_input", f"Writing {output} would overwrite the input.")
+    for path in filter(None, (report, *tables.values())):
+        if path.exists() and any(path.samefile(source) for source in (file, spec_file or file)):
+            raise EquipoiseError("output_is_input", f"Writing {path} would overwrite the input.")
 
     with _progress_bar() as progress:
         data = file.read_bytes()
         frame, reading = read_file(data, reading_options, settings.limits())
         origin = Origin(hashlib.sha256(data).hexdigest(), reading.notes)
-        analysis = analyse(frame, spec, Run(settings.limits(), settings.threads, progress), origin)
-    result = analysis.result
+        output = analyse(frame, spec, Allowance(settings.limits(), settings.threads, progress), origin)
+    result = output.result
     print(result.model_dump_json(indent=2) if as_json else text_summary(result))
     if report:
         # Imported here so that other runs do not wait for the templates to load.
         from equipoise.report.page import render_report
 
         report.write_text(render_report(result), encoding="utf-8")
-    if rows:
-        analysis.tables["rows"].write_csv(rows)
+    made: dict[str, Callable[[], pl.LazyFrame]] = {
+        "rows": output.tables["rows"].lazy,
+        "data": lambda: analysed_data(frame.lazy(), output.tables["rows"].lazy(), spec.id_column),
+        "effects": lambda: table_in_result(result, "effects").lazy(),
+    }
+    for name, target in tables.items():
+        if target:
+            for_spreadsheets(made[name]()).sink_csv(target)
     return result
+
+
+def _with_negative_controls(fields: dict[str, Any], controls: list[str]) -> dict[str, Any]:
+    """They follow the other outcomes."""
+    if not controls:
+        return fields
+    others = [each for each in Spec.model_validate(fields).outcome_specs() if each.column not in controls]
+    outcomes = [*others, *(OutcomeSpec(column=name, negative_control=True) for name in controls)]
+    return fields | {"outcome": None, "outcome_value": None, "outcomes": outcomes}
 
 
 def _parsed(name: str, value: Any) -> Any:
@@ -72,7 +102,7 @@ def _parsed(name: str, value: Any) -> Any:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Progress]:
+def _progress_bar() -> Iterator[OnProgress]:
     if not sys.stderr.isatty():
         yield lambda stage, fraction: None
         return

@@ -18,14 +18,13 @@ from api_schemas.limits import Limits
 from api_schemas.result import Result
 from api_schemas.simulation import SimulationSpec
 from api_schemas.spec import Spec
-from equipoise.data.checks import check
-from equipoise.data.table import Frame
-from equipoise.downloads import spreadsheet_safe, table_in_result
+from equipoise.data.column_names import Frame
 from equipoise.report.canvas import panels, to_svg
 from equipoise.report.page import render_report
 from equipoise.report.plots import plot
-from equipoise.simulation.plan import check_size, plan
-from equipoise.workload import bootstrap_parts, check_fits
+from equipoise.results.exports import analysed_data, for_spreadsheets, table_in_result
+from equipoise.studies.simulation.parts import check_size, split_into_parts
+from equipoise.studies.workload import bootstrap_parts, check, check_fits
 from storage.files import dataset_key, table_key
 from storage.readers import read_file
 from storage.readers.archives import unpacked
@@ -35,6 +34,8 @@ from worker.child import Context, serve
 
 # How many times a spec's limit a comparison's members may take.
 MEMBERS_IN_FULL = 4
+# Stored digests of requests must go on matching, so fields that are newer than format 1 count only if they are sent.
+LATER_FIELDS = {"outcomes", "id_column", "missing_outcome"}
 
 
 def parse_request(context: Context, kind: Kind, text: str | None, path: str) -> str:
@@ -52,10 +53,11 @@ def parse_request(context: Context, kind: Kind, text: str | None, path: str) -> 
     parts = 0
     if isinstance(spec, SimulationSpec):
         check_size(spec, limits)
-        parts = len(plan(spec))
+        parts = len(split_into_parts(spec))
     return json.dumps(
         {
             "spec": spec.model_dump_json(),
+            "identity": spec.model_dump_json(exclude=LATER_FIELDS - fields.keys()),
             "parts": parts,
             "dataset_id": data.dataset_id,
             "has_records": bool(data.records),
@@ -126,12 +128,19 @@ def _admit(frame: Frame, kind: Kind, spec_json: str, limits: Limits) -> int:
     return bootstrap_parts(frame, rows, spec) if isinstance(spec, Spec) else len(members)
 
 
-def export(context: Context, job_id: str, attempt: int, result: str, name: str, as_csv: bool, path: str) -> str:
+def export(
+    context: Context, job_id: str, attempt: int, dataset_id: str, result: str, name: str, as_csv: bool, path: str
+) -> str:
     parsed = Result.model_validate_json(result)
-    stored = name in parsed.downloads
-    table = context.files.scan(table_key(job_id, attempt, name)) if stored else table_in_result(parsed, name).lazy()
+    if name == "data":
+        data, rows = (context.files.scan(key) for key in (dataset_key(dataset_id), table_key(job_id, attempt, "rows")))
+        table = analysed_data(data, rows, parsed.provenance.spec.id_column)
+    else:
+        stored = name in parsed.downloads
+        table = context.files.scan(table_key(job_id, attempt, name)) if stored else table_in_result(parsed, name).lazy()
     if as_csv:
-        spreadsheet_safe(table).sink_csv(path)
+        # The balance table's tests become columns of their own.
+        for_spreadsheets(table.unnest("test_before") if name == "balance" else table).sink_csv(path)
     else:
         table.sink_parquet(path)
     return ""
@@ -141,7 +150,7 @@ def report(context: Context, kind: Kind, spec: str, result: str) -> str:
     return render_report(RESULTS[kind].model_validate_json(result), SPECS[kind].model_validate_json(spec))
 
 
-def draw(context: Context, kind: Kind, result: str, name: str, covariate: str | None) -> str:
+def draw_plot(context: Context, kind: Kind, result: str, name: str, covariate: str | None) -> str:
     return plot(RESULTS[kind].model_validate_json(result), name, covariate)
 
 
@@ -154,4 +163,4 @@ def warm_up() -> None:
 
 
 if __name__ == "__main__":
-    serve([parse_request, ingest, check_stored, export, report, draw], warm_up)
+    serve([parse_request, ingest, check_stored, export, report, draw_plot], warm_up)

@@ -52,7 +52,7 @@ class Submission:
             spec, dataset_id, parts = parsed["spec"], parsed["dataset_id"], parsed["parts"]
             has_data = parsed["has_records"] or (upload.is_form and upload.has_file)
             _require_one_source(kind, has_data, dataset_id, options)
-            retry = self._retry(upload, options, kind, spec, dataset_id)
+            retry = self._retry(upload, options, kind, parsed["identity"], dataset_id)
             if self.key:
                 if earlier := await to_thread.run_sync(catalogue.earlier, jobs, self.owner, retry):
                     return earlier

@@ -17,7 +17,7 @@ from worker.broker_address import BrokerAddress
 from worker.dispatch import Loop
 from worker.logs import configure_logs, log
 from worker.sandbox import TICK_SECONDS
-from worker.slot import Slot, start_slots
+from worker.slot import Slot, drain, start_slots
 
 
 class Slots:
@@ -41,10 +41,9 @@ class Slots:
         finally:
             self._release(slot)
 
-    def drain(self, **_: Any) -> None:
+    def stop(self, **_: Any) -> None:
         self.tending.stop()
-        for slot in self.all:
-            slot.drain()
+        drain(self.all)
 
     def _release(self, slot: Slot) -> None:
         """Only once it is warm. Until then its thread takes no message, which another worker may."""
@@ -69,7 +68,7 @@ def work(settings: Settings, broker: BrokerAddress) -> None:
 
     app.task(name=TASK)(task)
     signals.worker_ready.connect(lambda **_: log.info("worker_ready"), weak=False)
-    signals.worker_shutting_down.connect(slots.drain, weak=False)
+    signals.worker_shutting_down.connect(slots.stop, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
     options = [
         "--pool=threads",

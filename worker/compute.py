@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from importlib import import_module
 from io import BytesIO
 from typing import Any, TypeVar
 
@@ -18,16 +17,15 @@ from api_schemas.methods import TUNABLE
 from api_schemas.result import Result
 from api_schemas.simulation import Linear, SimulationSpec
 from api_schemas.spec import Spec
-from equipoise.analysis import Drawn, analyse, draw_bootstrap
-from equipoise.bootstrap import Draws
-from equipoise.comparison import compare
 from equipoise.data.origin import Origin
-from equipoise.learners import LEARNERS
-from equipoise.run import SERIAL, Run
-from equipoise.simulation.designs import draw
-from equipoise.simulation.plan import plan
-from equipoise.simulation.study import Replications, run_part, summarise
-from equipoise.workload import part_draws
+from equipoise.inference.bootstrap import Draws
+from equipoise.runtime.allowance import SERIAL, Allowance
+from equipoise.studies.analysis import Drawn, analyse, draw_bootstrap
+from equipoise.studies.comparison import compare
+from equipoise.studies.simulation.designs import draw
+from equipoise.studies.simulation.parts import split_into_parts
+from equipoise.studies.simulation.performance import Replications, run_part, summarise_simulation
+from equipoise.studies.workload import part_draws
 from storage.files import dataset_key, table_key
 from storage.queue import Claim
 from worker.child import Context, serve
@@ -46,36 +44,37 @@ def compute(context: Context, claim: dict[str, Any]) -> str:
     """A job, one of its parts, or the sum of them, as JSON."""
     job = Claim(**claim)
     spec = SPECS[job.kind].model_validate_json(job.spec)
-    run = Run(context.settings.limits(), context.settings.threads, context.progress)
+    allowance = Allowance(context.settings.limits(), context.settings.threads, context.progress)
     if isinstance(spec, SimulationSpec):
         if job.part is None:
-            return summarise(spec, _answers(job, Replications)).model_dump_json()
-        return run_part(spec, plan(spec)[job.part], run).model_dump_json()
+            return summarise_simulation(spec, _answers(job, Replications)).model_dump_json()
+        return run_part(spec, split_into_parts(spec)[job.part], allowance).model_dump_json()
     if isinstance(spec, ComparisonSpec):
         if job.part is None:
             return compare(spec, _answers(job, Result)).model_dump_json()
-        return analyse(_data(context, job), spec.members()[job.part], run, _origin(job)).result.model_dump_json()
+        return analyse(_data(context, job), spec.members()[job.part], allowance, _origin(job)).result.model_dump_json()
     if job.part is None:
-        return _analysis(context, spec, job, run).model_dump_json()
+        return _analysis(context, spec, job, allowance).model_dump_json()
     began = time.perf_counter()
-    drawn = draw_bootstrap(_data(context, job), spec, part_draws(spec.bootstrap or 0, job.part, job.parts), run)
+    drawn = draw_bootstrap(_data(context, job), spec, part_draws(spec.bootstrap or 0, job.part, job.parts), allowance)
     return BootstrapPart(drawn=drawn, seconds=time.perf_counter() - began).model_dump_json()
 
 
-def _analysis(context: Context, spec: Spec, job: Claim, run: Run) -> Result:
-    drawn: Drawn = defaultdict(Draws)
+def _analysis(context: Context, spec: Spec, job: Claim, allowance: Allowance) -> Result:
+    drawn: Drawn = defaultdict(lambda: defaultdict(Draws))
     seconds = 0.0
     for part in _answers(job, BootstrapPart):
         if isinstance(part, Problem):
             raise EquipoiseError.of(part)
         seconds += part.seconds
-        for key, draws in part.drawn.items():
-            drawn[key] += draws
-    analysis = analyse(_data(context, job), spec, run, _origin(job), drawn)
-    analysis.result.provenance.seconds["estimate"] += round(seconds, 4)
-    for name, table in analysis.tables.items():
+        for subgroup, by_outcome in part.drawn.items():
+            for outcome, draws in by_outcome.items():
+                drawn[subgroup][outcome] += draws
+    output = analyse(_data(context, job), spec, allowance, _origin(job), drawn)
+    output.result.provenance.seconds["estimate"] += round(seconds, 4)
+    for name, table in output.tables.items():
         context.files.write(table_key(job.id, job.attempt, name), table)
-    return analysis.result
+    return output.result
 
 
 def _data(context: Context, job: Claim) -> pl.LazyFrame:
@@ -95,16 +94,18 @@ def _answers(job: Claim, model: type[Answer]) -> list[Answer | Problem]:
 
 def warm_up() -> None:
     """Load every library and compiled loop, so that no job waits for one."""
-    for module in LEARNERS.values():
-        import_module(f"equipoise.learners.{module}")
     design = Linear(name="linear")
     stored = BytesIO()
-    draw(design, 200, np.random.default_rng(0)).with_columns(half=np.arange(200) % 2).write_parquet(stored)
+    draw(design, 200, np.random.default_rng(0)).with_columns(
+        half=np.arange(200) % 2, third=np.arange(200) % 3, e=0.5
+    ).write_parquet(stored)
     question = {"treatment": "z", "outcome": "y", "covariates": design.covariate_names(), "estimand": "att"}
     variants: list[dict[str, Any]] = [
         {"method": "auto"},
         *({"method": method, "tuning": "none"} for method in sorted(TUNABLE)),
-        {"adjustment": "full_matching", "subgroups": ["half"]},
+        {"adjustment": "full_matching", "subgroups": ["half", "third"]},
+        {"method": "provided", "score_column": "e", "adjustment": "weighting", "outcome_model": "linear"},
+        {"adjustment": "entropy_balancing"},
         {"adjustment": "nearest_matching"},
         {"adjustment": "nearest_matching", "replace": False},
     ]

@@ -6,7 +6,7 @@ from functools import partial
 from storage.files import Files
 from storage.queue import Queue
 from worker.dispatch import Loop
-from worker.slot import Slot, start_slots
+from worker.slot import Slot, drain, start_slots
 
 # For jobs that another process submitted, and those that have waited out an outage.
 POLL_SECONDS = 0.5
@@ -25,9 +25,9 @@ class Pool:
         return any(slot.sandbox.warm_bytes for slot in self.slots)
 
     def close(self) -> None:
-        for loop, slot in zip(self.loops, self.slots, strict=True):
+        for loop in self.loops:
             loop.stop()
-            slot.drain()
+        drain(self.slots)
         for loop, slot in zip(self.loops, self.slots, strict=True):
             loop.stop(None)
             slot.sandbox.close()

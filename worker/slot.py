@@ -37,12 +37,6 @@ class Slot:
             self.announce(claim.parent_id or claim.id)
         return bool(claim)
 
-    def drain(self) -> None:
-        """Let the running job finish for a while, and hand it back if it does not."""
-        deadline = Timer(self.queue.settings.drain_seconds, self.abandon.set)
-        deadline.daemon = True
-        deadline.start()
-
     def _run(self, claim: Claim) -> None:
         began = time.monotonic()
         logged = log.bind(job_id=claim.parent_id or claim.id, part=claim.part, attempt=claim.attempt)
@@ -121,3 +115,11 @@ class Slot:
 def start_slots(queue: Queue, files: Files, announce: Callable[[str], None]) -> list[Slot]:
     settings = queue.settings
     return [Slot(queue, files, Sandbox("worker.compute", settings), announce) for _ in range(settings.workers)]
+
+
+def drain(slots: list[Slot]) -> None:
+    """Let their running jobs finish for a while, and hand back those that do not."""
+    for slot in slots:
+        deadline = Timer(slot.queue.settings.drain_seconds, slot.abandon.set)
+        deadline.daemon = True
+        deadline.start()

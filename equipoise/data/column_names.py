@@ -4,8 +4,12 @@ from collections import defaultdict
 from difflib import get_close_matches
 from functools import cached_property
 
-from api_schemas.errors import EquipoiseError, listed, quoted
+import polars as pl
 
+from api_schemas.errors import EquipoiseError, listed, quoted
+from api_schemas.result import Reason
+
+Frame = pl.DataFrame | pl.LazyFrame
 # Comparing two names takes time as the square of their length.
 COMPARED_CHARACTERS = 60
 
@@ -35,6 +39,23 @@ class ColumnNames:
         for name in self.names:
             groups[_folded(name)].append(name)
         return groups
+
+
+def select_columns(frame: Frame, roles: dict[str, list[str]]) -> tuple[pl.DataFrame, list[Reason]]:
+    """The columns that each of a spec's fields names, under those names and in the data's order."""
+    available = ColumnNames(frame.collect_schema().names())
+    names: dict[str, str] = {}
+    for field, wanted in roles.items():
+        for name in wanted:
+            found = available.find(name, field)
+            if names.setdefault(found, name) != name:
+                detail = f"{quoted(name)} and {quoted(names[found])} both name column {quoted(found)}. Name it once."
+                raise EquipoiseError("invalid_spec", detail, field)
+    # By position, because polars reads a name such as '*' or '^a$' as a pattern.
+    chosen = [pl.nth(index).alias(names[found]) for index, found in enumerate(available.names) if found in names]
+    inexact = [found for found, name in names.items() if found != name]
+    message = f"Matched to the spec without regard to letter case, spaces and underscores: {listed(inexact)}."
+    return frame.lazy().select(chosen).collect(), [Reason(code="columns_matched", message=message)] * bool(inexact)
 
 
 def _folded(name: str) -> str:

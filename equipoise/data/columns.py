@@ -10,9 +10,9 @@ import polars as pl
 
 from api_schemas.errors import EquipoiseError, listed, quoted
 from api_schemas.spec import Level
-from equipoise.arrays import Codes, Floats, Mask
-from equipoise.data.number_text import GAP_TOKENS, NumberText
+from equipoise.data.number_text import GAP_TOKENS
 from equipoise.data.raw_column import RawColumn
+from equipoise.numerics.arrays import Codes, Floats, Mask
 
 YES_AND_NO = {"1": "0", "true": "false", "yes": "no"}
 # No word has these, but Japanese that was decoded as Windows-1252 does. A letter's case then tells characters apart.
@@ -84,16 +84,6 @@ def read_covariate(raw: RawColumn, categorical: bool, max_levels: int) -> Column
     return read_levels(raw, min(max_levels, max(10, len(raw.cells) // 2)))
 
 
-def read_outcome(raw: RawColumn, event: Level | None) -> Column:
-    """Numbers, unless there are only two values."""
-    holds_numbers = raw.is_quantity() or NumberText.of(raw.counts["value"].cast(pl.String)).marks
-    if event is None and holds_numbers:
-        raw = raw.as_numbers()
-        if not has_two_values_at_most((numbers := read_numbers(raw)).values):
-            return numbers
-    return read_binary(raw, "outcome_value", event)
-
-
 def read_binary(raw: RawColumn, value_field: str, value: Level | None) -> Levels:
     """Two levels, of which the one that counts (the treated, or the event) is coded 1."""
     if len(raw.counts) > 2 and raw.cells.dtype == pl.String and raw.is_quantity():
@@ -109,12 +99,14 @@ def read_binary(raw: RawColumn, value_field: str, value: Level | None) -> Levels
     if usual and wanted in (*YES_AND_NO, *YES_AND_NO.values()):
         wanted = usual if wanted in YES_AND_NO else YES_AND_NO[usual]
     if keys.count(wanted or "") != 1:
+        in_list = raw.field == "outcomes"
+        setting, at_fault = ("its `value` in `outcomes`", raw.field) if in_list else (value_field, value_field)
         cause = "" if value is None else f", and not {quoted(level_label(value))}"
         complaint = (
             f"has the values {listed(levels.labels)}{cause}. "
-            f"Set {value_field} to the one that counts as {'treated' if raw.field == 'treatment' else 'the event'}."
+            f"Set {setting} to the one that counts as {'treated' if raw.field == 'treatment' else 'the event'}."
         )
-        raise raw.refusal(f"{value_field}_needed" if value is None else "unknown_level", complaint, value_field)
+        raise raw.refusal(f"{value_field}_needed" if value is None else "unknown_level", complaint, at_fault)
     if keys[1] == wanted:
         return levels
     return replace(levels, values=np.where(levels.missing, -1, 1 - levels.values), labels=levels.labels[::-1])
@@ -155,14 +147,14 @@ def _folded_counts(raw: RawColumn) -> pl.DataFrame:
 
 def _not_two_levels(raw: RawColumn) -> EquipoiseError:
     counts = raw.counts.sort("rows", "value", descending=[True, False])
-    labels = [level_label(value) for value in counts["value"][:5]]
+    labels, role = [level_label(value) for value in counts["value"][:5]], raw.field.removesuffix("s")
     found = f"has {listed(labels)}" if labels else "is empty"
-    complaint = f"{found}{' and more' * (len(counts) > 5)}, but the {raw.field} needs exactly two values here."
+    complaint = f"{found}{' and more' * (len(counts) > 5)}, but the {role} needs exactly two values here."
     if _folded_counts(raw)["key"].n_unique() < 2:
-        return raw.refusal(f"{raw.field}_single_value", complaint)
+        return raw.refusal(f"{role}_single_value", complaint)
     rarest = counts["value"][-1]
     row = (raw.keys == rarest).arg_true()[0] + 1
     complaint += f" The rarest, {quoted(level_label(rarest))}, is first in row {row}. Recode it, or remove those rows."
     for token in [label for label in labels if label in GAP_TOKENS][:1]:
         complaint += f" If {quoted(token)} stands for a gap, name it in the upload's na_values."
-    return raw.refusal(f"{raw.field}_not_binary", complaint)
+    return raw.refusal(f"{role}_not_binary", complaint)

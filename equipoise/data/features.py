@@ -1,21 +1,19 @@
 """Covariates as a standardised matrix: a column for each number, level and gap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TypeVar
 
 import numpy as np
 
-from equipoise.arrays import Codes, Floats, Mask
 from equipoise.data.columns import Column, Levels, has_two_values_at_most
-from equipoise.regression import gram
-from equipoise.run import Run
+from equipoise.numerics.arrays import Codes, Floats, Mask
+from equipoise.numerics.least_squares import gram
+from equipoise.runtime.threads import Threads
 
 MISSING = "(missing)"
 # A column of which less than this share of the variance is its own adds nothing to a model.
 ALIASED = 1e-11
-Values = TypeVar("Values", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -32,19 +30,15 @@ class Term:
     def label(self) -> str:
         return self.name if self.level is None else f"{self.name} = {self.level}"
 
-    def original(self, standardised: Values) -> Values:
-        """In the units in which the column was given."""
-        return standardised * self.scale + self.centre
-
-    def original_with_zeros(self, standardised: Floats) -> Floats:
-        """The same, where rounding must not turn a zero into a signal."""
-        values = self.original(standardised)
+    def unstandardised(self, standardised: Floats) -> Floats:
+        """In the units in which the column was given. Rounding does not turn a zero into a signal."""
+        values = standardised * self.scale + self.centre
         return np.where(np.abs(values) < 1e-13 * self.scale, 0, values)
 
 
 @dataclass(frozen=True)
 class Features:
-    values: Floats  # rows by terms, each column contiguous, with mean 0 and variance 1
+    values: Floats  # (rows, terms), each column contiguous, with mean 0 and variance 1
     terms: list[Term]
 
     def select(self, columns: list[int]) -> "Features":
@@ -56,7 +50,7 @@ class Features:
         return replace(self, values=self.values.T.take(rows, axis=1).T)
 
 
-def expand(columns: list[Column], rows: Codes, run: Run) -> Features:
+def expand(columns: list[Column], rows: Codes, threads: Threads) -> Features:
     """The given rows of the columns. A level that is absent from them, or a constant, gets no term."""
     matrix = np.empty((sum(map(most_terms, columns)), len(rows)))
 
@@ -69,14 +63,16 @@ def expand(columns: list[Column], rows: Codes, run: Run) -> Features:
         return filled
 
     starts = np.cumsum([0, *map(most_terms, columns)]).tolist()
-    filled = [part for parts in run.map_columns(fill, zip(columns, starts, strict=False), len(rows)) for part in parts]
+    filled = [
+        part for parts in threads.map_columns(fill, zip(columns, starts, strict=False), len(rows)) for part in parts
+    ]
     for target, (position, _) in enumerate(filled):
         if target != position:
             matrix[target] = matrix[position]
     return Features(matrix[: len(filled)].T, [term for _, term in filled])
 
 
-def with_products(features: Features, products: list[list[str]]) -> Features:
+def with_products(features: Features, products: Sequence[Sequence[str]]) -> Features:
     """Add each product of covariates, in their own units, so that it is the term of a textbook formula."""
     factors = {
         tuple(sorted(choice))
@@ -89,20 +85,20 @@ def with_products(features: Features, products: list[list[str]]) -> Features:
     matrix = np.empty((len(terms) + len(factors), len(features.values)))
     matrix[: len(terms)] = features.values.T
     for columns in sorted(factors):
-        parts = [features.terms[column].original_with_zeros(features.values[:, column]) for column in columns]
+        parts = [features.terms[column].unstandardised(features.values[:, column]) for column in columns]
         name = " * ".join(features.terms[column].label for column in columns)
         if term := _standardise(np.prod(parts, axis=0), matrix[len(terms)], name, None, reference=False):
             terms.append(term)
     return Features(matrix[: len(terms)].T, terms)
 
 
-def independent(features: Features, order: list[int], run: Run) -> list[int]:
+def independent(features: Features, order: list[int], threads: Threads) -> list[int]:
     """Those of the columns in `order` that earlier ones do not explain, by a Cholesky factorisation.
 
     With about as many columns as rows any column is explained by chance, so then only copies go.
     """
     rows = len(features.values)
-    moments = gram(features.values, np.broadcast_to(1 / rows, rows), run)[1:, 1:][np.ix_(order, order)]
+    moments = gram(features.values, np.broadcast_to(1 / rows, rows), threads)[1:, 1:][np.ix_(order, order)]
     if len(order) >= rows - 1:
         copies = np.tril(1 - moments**2 < ALIASED, -1).any(axis=1)
         return [order[position] for position in np.flatnonzero(~copies)]

@@ -1,33 +1,62 @@
-"""The order in which an analysis holds its rows."""
+"""The order in which an analysis holds its rows: sorted by their values, and then shuffled.
 
-from collections.abc import Iterable, Iterator
+The input's order so leaves no trace. Rows that the design cannot tell apart are put in order by each outcome for
+itself. The design is the same whichever stands where, and an effect does not depend on the other outcomes.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from equipoise.arrays import Codes, Floats
 from equipoise.data.columns import Column, Levels, has_two_values_at_most
-from equipoise.data.table import Table
+from equipoise.data.study_columns import StudyColumns
+from equipoise.numerics.arrays import Codes, Floats
 
 
-def shuffled(table: Table, names: list[str], usable: Codes, seed: int) -> Codes:
-    """Sort the rows by their values and then shuffle them, so that the input's order leaves no trace.
+@dataclass(frozen=True)
+class RowOrder:
+    ascending: Codes  # the usable rows, sorted
+    tied: Codes  # the places in `ascending` of rows that equal a neighbour
+    tie_groups: Codes  # for each of those, a number that it shares with its equals
+    shuffle: Codes  # for each row of the sample, its place in `ascending`
 
-    The outcome is the last key. It only orders rows that the design cannot tell apart.
-    """
+    def rows(self, tie_breaker: Column | None = None) -> Codes:
+        """The study's row for each row of the sample."""
+        ascending = self.ascending
+        if tie_breaker and self.tied.size:
+            key = _sort_key(tie_breaker.take(ascending))[self.tied]
+            ascending = ascending.copy()
+            ascending[self.tied] = ascending[self.tied[np.lexsort((key, self.tie_groups))]]
+        return ascending[self.shuffle]
+
+
+def order_rows(columns: StudyColumns, names: list[str], usable: Codes, seed: int) -> RowOrder:
+    """`names` are the covariates of the propensity score."""
     # Numbers before levels and flags: the fewer ties in the first key, the quicker the sort.
-    covariates = sorted((table.covariates[name] for name in names), key=_has_few_values)
-    design = [table.treatment, table.score, table.weight, *table.exact, table.cluster]
-    others = [table.covariates[name] for name in sorted(table.covariates.keys() - set(names))]
-    columns = [*covariates, *design, *table.subgroups, *others, table.outcome]
-    whole = len(usable) == len(table)
-    each = (_sort_key(column if whole else column.take(usable)) for column in columns if column)
-    keys = pl.DataFrame({str(index): key for index, key in enumerate(_packed(each))})
-    order = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
-    order = np.random.default_rng(seed).permutation(order.astype(np.intp))
-    rows = order if whole else usable[order]
-    treated = (table.treatment.values == 1)[rows]
-    return np.concatenate([rows.compress(treated), rows.compress(~treated)])
+    covariates = sorted((columns.covariates[name] for name in names), key=_has_few_values)
+    roles = [columns.treatment, columns.score, columns.weight, *columns.exact, columns.cluster, *columns.subgroups]
+    others = [columns.covariates[name] for name in sorted(columns.covariates.keys() - set(names))]
+    whole = len(usable) == len(columns)
+    keys = [_sort_key(column if whole else column.take(usable)) for column in (*covariates, *roles, *others) if column]
+    frame = pl.DataFrame({str(index): key for index, key in enumerate(keys)})
+    order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True)).to_series().to_numpy().astype(np.intp)
+    ascending = order if whole else usable[order]
+    shuffle = np.random.default_rng(seed).permutation(len(order))
+    arms = columns.arm_codes[ascending].astype(np.int8)[shuffle]
+    return RowOrder(ascending, *_ties(keys, order), shuffle[np.argsort(arms, kind="stable")])
+
+
+def _ties(keys: list[Floats | Codes], order: Codes) -> tuple[Codes, Codes]:
+    """Each key is compared only where all earlier ones were equal."""
+    repeats = np.arange(1, len(order))
+    for key in keys:
+        this, before = key[order[repeats]], key[order[repeats - 1]]
+        repeats = repeats[(this == before) | ((this != this) & (before != before))]
+    is_repeat = np.zeros(len(order) + 1, bool)
+    is_repeat[repeats] = True
+    tied = np.flatnonzero(is_repeat[:-1] | is_repeat[1:])
+    return tied, np.cumsum(~is_repeat[tied])
 
 
 def _has_few_values(column: Column) -> bool:
@@ -40,23 +69,3 @@ def _sort_key(column: Column) -> Floats | Codes:
         return column.values
     ranks = np.argsort(np.argsort(np.bincount(column.values + 1), kind="stable"))
     return np.asarray(ranks[column.values + 1])
-
-
-def _packed(keys: Iterable[Floats | Codes]) -> Iterator[Floats | Codes]:
-    """Fewer keys that sort alike: neighbours that hold whole numbers become the digits of one."""
-    digits, room = None, 0
-    for key in keys:
-        if not all((part == part.round()).all() for part in (key[:100], key)) or np.abs(key).max() > 2**30:
-            yield from [key] if digits is None else [digits, key]
-            digits = None
-            continue
-        digit = (key - key.min()).astype(np.intp)
-        base = int(digit.max()) + 1
-        if digits is not None and room >= base:
-            digits, room = digits * base + digit, room // base
-            continue
-        if digits is not None:
-            yield digits
-        digits, room = digit, 2**62 // base
-    if digits is not None:
-        yield digits

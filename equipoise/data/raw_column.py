@@ -7,7 +7,6 @@ import polars as pl
 
 from api_schemas.errors import EquipoiseError, quoted
 from api_schemas.result import Reason
-from equipoise.arrays import Floats
 from equipoise.data.date_text import (
     DATE_LIKE,
     DURATION_LIKE,
@@ -28,6 +27,7 @@ from equipoise.data.number_text import (
     without_padding,
 )
 from equipoise.data.typed_values import as_text
+from equipoise.numerics.arrays import Floats
 
 # Squares and products of larger numbers overflow.
 LARGEST_NUMBER = 1e60

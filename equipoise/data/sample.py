@@ -1,20 +1,23 @@
-"""What learners, adjustments and balance see: everything but the outcome."""
+"""What learners, adjustments and balance see: everything but the outcomes."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from equipoise.arrays import Codes, Floats, Mask, first_appearance, mean
+from equipoise.data.arms import Arms
 from equipoise.data.features import Features
+from equipoise.numerics.arrays import Codes, Floats, Mask
+from equipoise.numerics.codes import first_appearance
+from equipoise.numerics.weighted import mean
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Treated rows first, and within each arm a seeded random order that owes nothing to the input's."""
+    """Within each arm, rows are in a seeded random order that owes nothing to the input's. Arrays are (rows,)."""
 
-    treated: Mask
-    weight: Floats  # survey weights; all 1 without them
+    arms: Arms
+    weight: Floats  # survey weights, with mean 1
     covariates: Features  # every level, for balance
     predictors: Features  # independent columns and the extra terms, for models
     cluster: Codes | None
@@ -22,63 +25,53 @@ class Sample:
     provided_scores: Floats | None
 
     def __len__(self) -> int:
-        return len(self.treated)
+        return len(self.weight)
 
     @cached_property
-    def arms(self) -> tuple[slice, slice]:
-        """The treated, then the controls. Every pair of figures by arm has this order."""
-        count = int(self.treated.sum())
-        return slice(0, count), slice(count, len(self))
+    def treated(self) -> Mask:
+        """Whether a row is in any arm but the control."""
+        return np.asarray(self.arms.codes != self.arms.control)
 
     @cached_property
-    def response(self) -> Floats:
+    def treatment(self) -> Floats:
+        """The same as 0 and 1: what a propensity score predicts."""
         return self.treated.astype(np.float64)
 
     @cached_property
     def is_weighted(self) -> bool:
         return bool(np.ptp(self.weight) > 0)
 
-    def target(self, estimand: str) -> Floats:
-        """Each row's weight in the population that the estimand names. Overlap weights tilt everyone's."""
-        if estimand in ("att", "atc"):
-            return self.weight * (self.treated if estimand == "att" else ~self.treated)
-        return self.weight
-
-    def split(self, rows: Codes) -> tuple[Codes, Codes]:
-        """The treated among these rows and the controls, each in the order given."""
-        treated = rows < self.arms[0].stop
-        return rows.compress(treated), rows.compress(~treated)
-
-    def difference(self, values: Floats, weights: Floats) -> float:
-        """The treated's weighted mean less the controls'."""
-        treated, control = (mean(values[arm], weights[arm]) for arm in self.arms)
-        return treated - control
+    def differences(self, values: Floats, weights: Floats) -> Floats:
+        """(arms - 1,): each other arm's weighted mean less the control's."""
+        return np.asarray(self.arms.contrasts @ [mean(values[arm], weights[arm]) for arm in self.arms])
 
     def folds(self, count: int, random: np.random.Generator) -> Codes:
-        """A fold for each row. Each holds its share of both arms, and no cluster is split."""
+        """A fold for each row. Each fold holds its share of every arm, and no cluster is split."""
         units = np.arange(len(self)) if self.cluster is None else first_appearance(self.cluster)
-        with_treated = units[self.arms[0]].max() + 1
-        order = [random.permutation(with_treated), with_treated + random.permutation(units.max() + 1 - with_treated)]
+        # A unit is dealt out with the first arm that it has rows in.
+        ends = np.maximum.accumulate([units[arm].max(initial=-1) + 1 for arm in self.arms])
+        order = [
+            end - size + random.permutation(size) for end, size in zip(ends, np.diff(ends, prepend=0), strict=True)
+        ]
         return np.asarray(np.concatenate(order)[units] % count)
 
     def subsample(self, most: int) -> "Sample":
         """About so many random rows at most. A small arm keeps more than its share, at a lower weight."""
         if len(self) <= most:
             return self
-        sizes = np.array([arm.stop - arm.start for arm in self.arms])
+        sizes = self.arms.sizes
         counts = np.minimum(sizes, np.maximum(sizes * most // len(self), most // 5))
-        part = self.take(np.concatenate([np.arange(counts[0]), sizes[0] + np.arange(counts[1])]))
+        part = self.take(np.concatenate([arm.start + np.arange(n) for arm, n in zip(self.arms, counts, strict=True)]))
         weight = part.weight * np.repeat(sizes / counts, counts)
         return replace(part, weight=weight / weight.mean())
 
     def take(self, rows: Codes) -> "Sample":
-        """`rows` must be ascending, to keep the treated first."""
+        """`rows` must be ascending, to keep the arms together."""
         if len(rows) == len(self):
             return self
         covariates = self.covariates.take(rows)
-        return replace(
-            self,
-            treated=self.treated[rows],
+        return Sample(
+            arms=self.arms.take(rows),
             weight=self.weight[rows],
             covariates=covariates,
             predictors=covariates if self.predictors is self.covariates else self.predictors.take(rows),

@@ -2,6 +2,7 @@
 
 import json
 import numbers
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
@@ -13,9 +14,11 @@ import pyarrow as pa
 from equipoise.data.date_text import beyond_calendar
 from equipoise.data.number_text import to_numbers
 
+UNSUPPORTED_INSIDE = re.compile(r"decimal256|interval|union|extension|struct<>|tz=[-+]|halffloat")
+
 
 def from_arrow(column: Any) -> pl.Series:
-    """From a chunked array. Nested values, which no analysis can use, become Binary."""
+    """From a chunked array. Values that polars cannot hold become the bytes of their JSON."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return as_category(from_arrow(column.cast(kind.value_type)))
@@ -25,8 +28,8 @@ def from_arrow(column: Any) -> pl.Series:
         if kind.extension_name == "arrow.uuid":
             return from_values([None if value is None else str(value) for value in column.to_pylist()])
         return from_arrow(column.cast(kind.storage_type))
-    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
-        return _unusable(column.is_valid().to_pylist())
+    if pa.types.is_interval(kind) or (pa.types.is_nested(kind) and UNSUPPORTED_INSIDE.search(str(kind))):
+        return _as_json(column.to_pylist())
     if pa.types.is_decimal(kind):
         return _from_decimals(pl.Series(column.cast(pa.string())))
     if pa.types.is_timestamp(kind):
@@ -65,7 +68,7 @@ def from_values(values: Sequence[Any], decimal_mark: str = ".") -> pl.Series:
     """Values of several kinds become text, in which numbers have the given decimal mark."""
     kinds = kinds_of(values)
     if kinds & {dict, list}:
-        return _unusable([value is not None for value in values])
+        return _as_json(values)
     if kinds == {date, datetime}:
         return from_values([datetime.combine(value, time()) if type(value) is date else value for value in values])
     if len(kinds) <= 1:
@@ -115,5 +118,8 @@ def _written(value: Any, decimal_mark: str) -> str | None:
     return (text + "0" * (text[-4:-3] == "." and "e" not in text)).replace(".", decimal_mark)
 
 
-def _unusable(present: list[bool]) -> pl.Series:
-    return pl.Series([b"" if each else None for each in present], dtype=pl.Binary)
+def _as_json(values: Sequence[Any]) -> pl.Series:
+    """No analysis can use them, and a struct would have a field for every key of every row."""
+    return pl.Series(
+        [None if value is None else json.dumps(value, default=str).encode() for value in values], dtype=pl.Binary
+    )

@@ -4,26 +4,29 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtr
 
-from equipoise.adjustments.design import cells_of
-from equipoise.arrays import Codes, Floats, effective_size
-from equipoise.cells import make_cells
 from equipoise.data.features import Term
 from equipoise.data.sample import Sample
 from equipoise.diagnostics.differences import Differences
-from equipoise.run import Run
+from equipoise.numerics.arrays import Codes, Floats
+from equipoise.numerics.weighted import effective_size
+from equipoise.runtime.threads import Threads
 
 # On standardised columns, a smaller standard error is rounding noise in a constant.
 NO_ERROR = 1e-10
 
 
-def tests_in_strata(sample: Sample, strata: Codes, run: Run) -> pl.DataFrame:
+def tests_in_strata(sample: Sample, strata: Codes, threads: Threads) -> pl.DataFrame:
+    """Welch's t, or for a two-valued column the two-proportion z: a row for each stratum and covariate."""
     x = sample.covariates.values
-    cells = make_cells(cells_of(strata, sample), sample.weight)
-    means, spreads = (np.stack(part, axis=1) for part in zip(*run.map_columns(cells.moments, x.T, len(x)), strict=True))
+    cells = sample.arms.cells(strata, sample.weight)
+    means, spreads = (
+        np.stack(part, axis=1) for part in zip(*threads.map_columns(cells.moments, x.T, len(x)), strict=True)
+    )
     return _tests(sample.covariates.terms, means, spreads, cells.sizes[:, None, :])
 
 
 def tests_before(sample: Sample, differences: Differences) -> pl.DataFrame:
+    """The same tests on the whole unadjusted sample."""
     terms = sample.covariates.terms
     sizes = np.array([effective_size(sample.weight[arm]) for arm in sample.arms])
     spreads = differences.variances_before.T * np.where([[term.binary] for term in terms], 1, 1 - 1 / sizes)
@@ -31,7 +34,7 @@ def tests_before(sample: Sample, differences: Differences) -> pl.DataFrame:
 
 
 def _tests(terms: list[Term], means: Floats, spreads: Floats, sizes: Floats) -> pl.DataFrame:
-    """From groups by covariates by arms, a row for each group and covariate. Sizes are effective sizes."""
+    """From (groups, covariates, arms), a row for each group and covariate. Sizes are effective sizes."""
     binary = np.array([term.binary for term in terms])
     difference = means[..., 0] - means[..., 1]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -41,7 +44,7 @@ def _tests(terms: list[Term], means: Floats, spreads: Floats, sizes: Floats) -> 
         pooled_df = sizes.sum(axis=2) - 2
         pooled_variance = (spreads * sizes).sum(axis=2) / pooled_df
         pooled = np.where(binary, np.nan, _ratio(difference, pooled_variance * (1 / sizes).sum(axis=2)))
-    original = np.stack([term.original_with_zeros(means[:, column]) for column, term in enumerate(terms)], axis=1)
+    original = np.stack([term.unstandardised(means[:, column]) for column, term in enumerate(terms)], axis=1)
     labels = pl.DataFrame(
         {
             "name": [term.name for term in terms],

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from api_schemas.balance import Asamd, BeforeAfter
-from equipoise.arrays import Floats, divide, effective_size, row_blocks
 from equipoise.data.features import Features
 from equipoise.data.sample import Sample
-from equipoise.regression import gram
-from equipoise.run import SERIAL, Run
+from equipoise.design.estimands import TargetPopulation
+from equipoise.numerics.arrays import Floats, row_blocks
+from equipoise.numerics.least_squares import gram
+from equipoise.numerics.weighted import divide, effective_size
+from equipoise.runtime.threads import ONE_THREAD, Threads
 
 NO_VARIANCE = 1e-12
 
@@ -26,13 +28,13 @@ class Differences:
     noise: Floats  # the standard error that `after` would have by chance alone
     spread: Floats  # the denominators
     kinds: dict[str, tuple[np.ndarray, np.ndarray]]  # the entries that count as main, squares, interactions
-    # Arms by covariates.
+    # (arms, covariates)
     means_before: Floats
     variances_before: Floats
     variances_after: Floats
 
     def asamd(self) -> Asamd:
-        """Keller, Kim and Steiner (2013), table 1."""
+        """The mean absolute difference over each kind of term (Keller, Kim and Steiner 2013, table 1)."""
         figures = {
             kind: np.array([np.abs(matrix[entries]).mean() for matrix in (self.before, self.after)])
             for kind, entries in self.kinds.items()
@@ -43,8 +45,13 @@ class Differences:
         return Asamd(**{kind: BeforeAfter(before=pair[0], after=pair[1]) for kind, pair in pairs.items()})
 
 
-def standardised_differences(sample: Sample, weights: Floats, estimand: str, run: Run = SERIAL) -> Differences:
-    """Over the unadjusted standard deviation, before and after alike, as in MatchIt."""
+def standardised_differences(
+    sample: Sample, weights: Floats, population: TargetPopulation, threads: Threads = ONE_THREAD
+) -> Differences:
+    """(treated mean - control mean) / s, under the survey weights and under `weights`, which is (rows,).
+
+    s is the unadjusted SD before and after alike, as in MatchIt: the target arm's, or sqrt((v1 + v0) / 2).
+    """
     x = sample.covariates.values
     binary = np.array([term.binary for term in sample.covariates.terms])
 
@@ -54,7 +61,7 @@ def standardised_differences(sample: Sample, weights: Floats, estimand: str, run
 
     # In a few parts of like size, so that threads share the work whatever the sizes of the arms.
     parts = [(arm, rows) for arm in sample.arms for rows in row_blocks(arm.stop - arm.start, 8, least=len(x) // 8)]
-    sums = run.map(sums_of, parts, x.size)
+    sums = threads.map(sums_of, parts, x.size)
     arms = [
         _arm_moments(
             np.sum([found for found, part in zip(sums, parts, strict=True) if part[0] == arm], axis=0),
@@ -65,7 +72,7 @@ def standardised_differences(sample: Sample, weights: Floats, estimand: str, run
     ]
     before, variance, after, variance_after, noise = (np.array(part) for part in zip(*arms, strict=True))
     pooled = variance.mean(axis=0)
-    preferred = {"att": variance[0], "atc": variance[1]}.get(estimand, pooled)
+    preferred = pooled if population.arm is None else variance[population.arm]
     # A level that the target arm lacks has no spread there.
     denominator = np.where(preferred > NO_VARIANCE, preferred, pooled)
     spread = np.sqrt(np.where(denominator > NO_VARIANCE, denominator, 0))
@@ -82,6 +89,7 @@ def standardised_differences(sample: Sample, weights: Floats, estimand: str, run
 
 
 def _sums(x: Floats, base: Floats, weights: Floats) -> Floats:
+    """Cross-products of x and x^2 under the survey weights, of x under the weights, and of both under their squares."""
     sums = np.zeros((5, x.shape[1] + 1, x.shape[1] + 1))
     for rows in row_blocks(*x.shape):
         block, squares, squared = x[rows], x[rows] ** 2, weights[rows] ** 2
@@ -98,6 +106,7 @@ def _sums(x: Floats, base: Floats, weights: Floats) -> Floats:
 
 
 def _arm_moments(sums: Floats, base: Floats, binary: np.ndarray) -> tuple[Floats, ...]:
+    """Each product's mean and variance before, and mean after; the covariates' variances after; the means' noise."""
     base_total, total = sums[0, 0, 0], sums[2, 0, 0]
     before, fourth, after, noisy, noisy_fourth = (
         sums / np.array([base_total, base_total, total, total**2, total**2])[:, None, None]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from api_schemas.balance import Histogram
-from equipoise.arrays import Floats, Mask
-from equipoise.compiled import compiled
 from equipoise.data.sample import Sample
+from equipoise.numerics.arrays import Floats, Mask
+from equipoise.runtime.compiled import compiled
 
 SHOWN_BINS = 32
 
@@ -18,6 +18,10 @@ class ArmShares:
         self.shares = np.column_stack([sample.weight, weights])
         for arm in sample.arms:
             self.shares[arm] /= [sample.weight[arm].sum(), weights[arm].sum()]
+
+    @property
+    def after(self) -> Floats:
+        return self.shares[:, 1]
 
     def compare(self, values: Floats) -> tuple[Floats, Histogram]:
         """The exact KS distance before and after, and a histogram.

@@ -1,20 +1,23 @@
 """Whether the arms hold comparable rows."""
 
 import numpy as np
+from scipy.special import expit
 
 from api_schemas.balance import Overlap, RowWeight
 from api_schemas.errors import EquipoiseError
-from api_schemas.spec import Spec
-from equipoise.adjustments.design import Design, ScoreWeights
-from equipoise.adjustments.trimming import common_support, crump_bounds
-from equipoise.arrays import Codes, Floats, Mask, expit, logit, mean
-from equipoise.compiled import compiled
 from equipoise.data.sample import Sample
+from equipoise.design.design import Design
+from equipoise.design.estimands import POPULATIONS
+from equipoise.design.scores import Scores
+from equipoise.design.trimming import common_support, crump_bounds
 from equipoise.diagnostics.distributions import ArmShares
-from equipoise.scores import Scores
+from equipoise.numerics.arrays import Codes, Floats, Mask
+from equipoise.numerics.links import log_odds
+from equipoise.numerics.weighted import mean
+from equipoise.runtime.compiled import compiled
 
 # Past this share of the target population, an effect is mostly guesswork.
-MOST = 0.5
+MAX_EXTRAPOLATED_SHARE = 0.5
 ODDS_FACTOR = 10
 MAX_STRAYS = 5
 
@@ -28,7 +31,7 @@ def incomparable(sample: Sample, scores: Floats) -> Mask:
     """
     treated, control = (scores[arm] for arm in sample.arms)
     lowest_treated, highest_control = _past_strays(treated), -_past_strays(-control)
-    overall = logit(np.array([mean(sample.response, sample.weight)]))
+    overall = log_odds(np.array([mean(sample.treatment, sample.weight)]))
     low, high = expit(overall + np.log([1 / ODDS_FACTOR, ODDS_FACTOR]))
     return np.concatenate([treated > max(highest_control, high), control < min(lowest_treated, low)])
 
@@ -38,16 +41,22 @@ def _past_strays(scores: Floats) -> float:
     return float(np.partition(scores, strays)[strays])
 
 
-def require_overlap(sample: Sample, scores: Scores, design: Design, spec: Spec) -> None:
+def require_overlap(design: Design) -> None:
+    """Raises if most of the target has nobody comparable, and names what would work."""
+    sample, scores, population = design.sample, design.scores, design.population
     alone = incomparable(sample, scores.values).astype(np.float64)
     share = mean(alone, design.target)
-    if share <= MOST:
+    if share <= MAX_EXTRAPOLATED_SHARE:
         return
-    remedies = [f"estimand '{name}'" for name in ("att", "atc") if mean(alone, sample.target(name)) <= MOST]
-    low, high = crump_bounds(scores.values, sample, spec.estimand)
+    remedies = [
+        f"estimand '{name}'"
+        for name in ("att", "atc")
+        if mean(alone, POPULATIONS[name].weights(sample)) <= MAX_EXTRAPOLATED_SHARE
+    ]
+    low, high = crump_bounds(scores.values, sample, population)
     kept = (scores.values >= low) & (scores.values <= high)
     enough = min(kept[arm].sum() for arm in sample.arms) >= 10
-    if enough and mean(alone, kept * sample.target(spec.estimand)) <= MOST:
+    if enough and mean(alone, kept * population.weights(sample)) <= MAX_EXTRAPOLATED_SHARE:
         remedies.append(f"trim 'crump', which keeps {kept.sum():,} of {len(sample):,} rows")
     advice = (
         f"These would work, for a narrower population: {'; or '.join(remedies)}."
@@ -55,24 +64,24 @@ def require_overlap(sample: Sample, scores: Scores, design: Design, spec: Spec) 
         else "No estimand or trimming helps: look for a covariate that is a copy or a result of the treatment."
     )
     detail = (
-        f"{share:.0%} of the population that the {spec.estimand.upper()} describes has nobody comparable in the "
+        f"{share:.0%} of the population that the {population.estimand.upper()} describes has nobody comparable in the "
         f"other arm, so the data cannot answer this question. {advice}"
     )
     raise EquipoiseError("no_overlap", detail, "estimand")
 
 
-def describe_overlap(
-    sample: Sample, rows: Codes, scores: Scores, design: Design, shares: ArmShares, capped: int
-) -> Overlap:
+def describe_overlap(design: Design, rows: Codes, shares: ArmShares) -> Overlap:
+    """`rows` has the input's row for each of the sample."""
+    sample, scores = design.sample, design.scores
     low, high = common_support(sample, scores.values)
-    after = shares.shares[:, 1]
+    after = shares.after
     threshold = np.partition(after, -5)[-5]
     heaviest = np.concatenate([np.flatnonzero(after > threshold), np.flatnonzero(after == threshold)[:5]])[:5]
     return Overlap(
         histogram=shares.compare(scores.values)[1],
         common_support=(low, high) if low <= high else None,
         extrapolated_share=mean(incomparable(sample, scores.values).astype(np.float64), design.target),
-        scores_clipped=max(capped, design.structure.clipped if isinstance(design.structure, ScoreWeights) else 0),
+        scores_clipped=design.structure.clipped_rows(),
         largest_weights=[
             RowWeight(row=rows[row] + 1, treated=sample.treated[row], weight=design.weights[row], share=after[row])
             for row in sorted(heaviest, key=lambda row: -after[row])
@@ -80,8 +89,15 @@ def describe_overlap(
     )
 
 
+def percent_bias_reduction(design: Design) -> float | None:
+    """100 (1 - after / before), of the arms' difference in mean score (Godfrey 2021, equations 1.4 to 1.6)."""
+    sample, scores = design.sample, design.scores.values
+    before, after = (sample.differences(scores, weights)[0] for weights in (sample.weight, design.weights))
+    return float(100 * (1 - after / before)) if abs(before) > 1e-12 else None
+
+
 def area_under_curve(sample: Sample, scores: Scores) -> float:
-    """The chance that a treated row outscores a control, with ties counting half."""
+    """The chance that a treated row outscores a control, with ties counting half (Hanley and McNeil 1982)."""
     weight = sample.weight[scores.order]
     return _won_share(scores.ascending, weight, scores.order < sample.arms[0].stop)
 

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from api_schemas.result import RosenbaumBound, RosenbaumBounds
-from equipoise.arrays import Codes, Floats, Mask, totals
-from equipoise.compiled import compiled
 from equipoise.data.sample import Sample
+from equipoise.numerics.arrays import Codes, Floats, Mask
+from equipoise.numerics.weighted import totals
+from equipoise.runtime.compiled import compiled
 
 SHOWN_GAMMAS = (1, 1.25, 1.5, 2, 3, 5)
 MAX_GAMMA = 1000.0

@@ -3,18 +3,39 @@
 import math
 
 from api_schemas.errors import quoted
-from api_schemas.result import Effect, EValue, Robustness
-from equipoise.diagnostics.linear_view import LinearView
+from api_schemas.result import Effect, EValue, Robustness, Sensitivity
+from equipoise.design.design import Design
+from equipoise.diagnostics.regression import OutcomeRegression
+from equipoise.diagnostics.rosenbaum import rosenbaum_bounds
+from equipoise.inference.arm_means import ArmMeans
+from equipoise.outcomes.outcome import Outcome
 
 
-def e_value(effect: Effect, outcome_sd: float) -> EValue | None:
-    """VanderWeele and Ding (2017). A difference of d standard deviations counts as a risk ratio of exp(0.91 d)."""
-    if effect.event is None:
-        ratios = [math.exp(min(max(0.91 * value / outcome_sd, -300), 300)) for value in (effect.estimate, *effect.ci)]
-    elif effect.risk_ratio:
-        ratios = [value or 1e-100 for value in (effect.risk_ratio.estimate, *effect.risk_ratio.ci)]
-    else:
-        return None
+def describe_sensitivity(
+    effect: Effect,
+    outcome: Outcome,
+    design: Design,
+    means: ArmMeans,
+    regression: OutcomeRegression | None,
+    alpha: float,
+) -> Sensitivity:
+    """Each measure that applies. `outcome` has the sample's rows."""
+    sample, rosenbaum = design.sample, None
+    # The bounds take the sets to be independent and whole, and their rows to count alike.
+    simple = sample.cluster is None and not sample.is_weighted and outcome.is_complete
+    if design.structure.has_matched_sets and design.sets is not None and simple:
+        adjusted = outcome.values - means.predictions.mean(axis=0) if means.is_modelled else outcome.values
+        rosenbaum = rosenbaum_bounds(sample, design.sets, design.target, adjusted, alpha)
+    ratios = outcome.family.as_risk_ratios(outcome, effect)
+    return Sensitivity(
+        e_value=e_value(ratios) if ratios else None,
+        rosenbaum=rosenbaum,
+        robustness=robustness(effect, regression) if regression else None,
+    )
+
+
+def e_value(ratios: list[float]) -> EValue:
+    """RR + sqrt(RR (RR - 1)) (VanderWeele and Ding 2017), from a risk ratio and the ends of its interval."""
 
     def needed(ratio: float) -> float:
         ratio = max(ratio, 1 / ratio)
@@ -34,15 +55,18 @@ def e_value(effect: Effect, outcome_sd: float) -> EValue | None:
     return EValue(estimate=for_estimate, ci=for_interval, meaning=meaning)
 
 
-def robustness(effect: Effect, view: LinearView) -> Robustness:
-    """Cinelli and Hazlett (2020), with this analysis's estimate and interval in place of the regression's."""
+def robustness(effect: Effect, regression: OutcomeRegression) -> Robustness:
+    """2 / (1 + sqrt(1 + 4 / f^2)), with f = estimate * treatment SD / outcome SD (Cinelli and Hazlett 2020).
+
+    This analysis's estimate and interval stand in place of the regression's.
+    """
 
     def needed(bias: float) -> float:
-        f_squared = (bias * view.treatment_sd / view.outcome_sd) ** 2
+        f_squared = (bias * regression.treatment_sd / regression.outcome_sd) ** 2
         return 2 / (1 + math.sqrt(1 + 4 / f_squared)) if f_squared else 0.0
 
     value = needed(effect.estimate)
-    name, (r2_treatment, r2_outcome) = max(view.partial_r2.items(), key=lambda item: item[1][0] * item[1][1])
+    name, (r2_treatment, r2_outcome) = max(regression.partial_r2.items(), key=lambda item: item[1][0] * item[1][1])
     meaning = (
         f"A hidden confounder would have to explain {value:.1%} of the remaining variance of both the treatment "
         f"and the outcome to bring the estimate to 0; the strongest covariate, {quoted(name)}, explains "

@@ -42,7 +42,8 @@ def render_report(result: AnyResult, spec: Spec | ComparisonSpec | SimulationSpe
         name = "comparison" if isinstance(result, ComparisonResult) else "simulation"
     assert spec
     # matplotlib escapes the text that it writes.
-    plots = {title: Markup(to_svg(draw)) for title, draw in available_plots(result).items()}
+    drawn = cache(to_svg)
+    plots = {title: Markup(drawn(draw)) for title, draw in available_plots(result).items()}
     fields = spec.model_dump(mode="json", exclude_none=True).items()
     lines = ",\n".join(
         f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}"

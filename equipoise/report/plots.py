@@ -17,7 +17,7 @@ from api_schemas.model_summary import TuningTrace
 from api_schemas.result import Effect, Result
 from api_schemas.simulation import SimulationResult
 from equipoise.report.canvas import BLUE, COLOURS, GREY, MARKERS, ORANGE, labelled_rows, legend_above, panels, to_svg
-from equipoise.report.wording import shortened, term
+from equipoise.report.wording import outcome_label, shortened, term
 
 MAX_ROWS = 40
 
@@ -33,7 +33,7 @@ def available_plots(result: AnyResult, covariate: str | None = None) -> dict[str
         "overlap": partial(histograms, result.overlap.histogram, "Propensity score", result),
     }
     if result.strata and result.effect:
-        plots["strata"] = partial(effects_by_stratum, result, result.effect)
+        plots["strata"] = partial(strata_plot, result, result.effect)
     if result.balance.distributions:
         plots["distribution"] = partial(distribution, result, covariate)
     if result.model.tuning:
@@ -42,7 +42,9 @@ def available_plots(result: AnyResult, covariate: str | None = None) -> dict[str
         parts = [
             (term(by.name, level.level), level.effect) for by in result.subgroups for level in by.levels if level.effect
         ]
-        plots["forest"] = partial(forest, [("All rows", result.effect), *parts])
+        plots["forest"] = plots["subgroups"] = partial(forest, [("All rows", result.effect), *parts])
+    if len(result.effects) > 1:
+        plots["forest"] = partial(outcomes_forest, result.effects)
     return plots
 
 
@@ -112,7 +114,7 @@ def distribution(result: Result, covariate: str | None) -> Figure:
     return histograms(stored[name], name, result)
 
 
-def effects_by_stratum(result: Result, effect: Effect) -> Figure:
+def strata_plot(result: Result, effect: Effect) -> Figure:
     figure, (axes,) = panels()
     numbers, effects, errors = np.array([[row.stratum, row.effect, row.se] for row in result.strata], float).T
     margins = -ndtri(result.provenance.spec.alpha / 2) * errors
@@ -150,6 +152,13 @@ def forest(effects: Sequence[tuple[str, Effect]]) -> Figure:
         [(e.estimate, e.ci[1] - e.estimate) for _, e in effects],
         "Effect, with its interval",
     )
+
+
+def outcomes_forest(effects: list[Effect]) -> Figure:
+    """Outcomes have units of their own, so each effect is shown in its outcome's standard deviations."""
+    scales = [effect.outcome_sd or 1 for effect in effects]
+    points = [(e.estimate / scale, (e.ci[1] - e.estimate) / scale) for e, scale in zip(effects, scales, strict=True)]
+    return _intervals(list(map(outcome_label, effects)), points, "Effect in SDs of the outcome, with its interval")
 
 
 def bias_curves(result: SimulationResult) -> Figure:

@@ -3,7 +3,19 @@
 import textwrap
 
 from api_schemas.result import Result
-from equipoise.report.wording import CAVEAT, fixed, headline, interval, number, p_value, printable, shortened, term
+from equipoise.report.wording import (
+    CAVEAT,
+    fixed,
+    headline,
+    interval,
+    number,
+    outcome_label,
+    own_reasons,
+    p_value,
+    printable,
+    shortened,
+    term,
+)
 
 WIDTH, MAX_COVARIATES = 96, 10
 
@@ -12,7 +24,9 @@ def text_summary(result: Result) -> str:
     effect, sample = result.effect, result.sample
     lines = [headline(result), "", f"Verdict: {result.verdict.level}"]
     lines += [f"  - {reason.message}" for reason in result.verdict.reasons]
-    if effect:
+    if len(result.effects) > 1:
+        lines += ["", *_effects_table(result)]
+    elif effect:
         lines += [
             "",
             f"{effect.estimand.upper()} {number(effect.estimate)}, "
@@ -45,9 +59,25 @@ def text_summary(result: Result) -> str:
                 else f"ASAMD {fixed(level.asamd)}"
             )
             lines.append(f"  {level.level}: {level.error.detail if level.error else found}")
+            others = [each for each in level.effects if each is not level.effect]
+            lines += [f"    {outcome_label(each)}: {number(each.estimate)} ({interval(each)})" for each in others]
     lines += ["", *(f"Note: {note.message}" for note in result.notes), CAVEAT]
     if result.sensitivity and result.sensitivity.e_value:
         lines.append(result.sensitivity.e_value.meaning)
     return "\n".join(
         textwrap.fill(printable(line), WIDTH, subsequent_indent="    " * line.startswith(" ")) for line in lines
     )
+
+
+def _effects_table(result: Result) -> list[str]:
+    def line(*cells: str) -> str:
+        return f"{cells[0]:<32}{cells[1]:>11}{cells[2]:>26}{cells[3]:>12}  {cells[4]}"
+
+    lines = [line("Outcome", result.effects[0].estimand.upper(), "interval", "adjusted p", "verdict")]
+    for effect in result.effects:
+        figures = number(effect.estimate), interval(effect), p_value(effect.p_value_adjusted)
+        lines.append(
+            line(f"  {shortened(outcome_label(effect), 29)}", *figures, effect.verdict.level if effect.verdict else "")
+        )
+        lines += [f"    - {reason.message}" for reason in own_reasons(effect, result)]
+    return lines

@@ -3,20 +3,13 @@
 import math
 import unicodedata
 
-from api_schemas.result import Effect, Ratio, Result
+from api_schemas.adjustments import ADJUSTMENTS
+from api_schemas.comparison import ComparisonSpec
+from api_schemas.methods import METHODS, OUTCOME_MODELS
+from api_schemas.result import Effect, Ratio, Reason, Result
+from api_schemas.spec import Spec
 
-POPULATIONS = {"ate": "everyone", "att": "the treated", "atc": "the controls", "ato": "the overlap population"}
-LEARNERS = {
-    "auto": "a cross-validated blend of ridge, adaptive-basis and boosted models",
-    "logistic": "logistic regression",
-    "probit": "probit regression",
-    "cart": "a classification tree",
-    "bagged_cart": "bagged classification trees, out of bag",
-    "random_forest": "a random forest, out of bag",
-    "gbm": "gradient-boosted trees",
-    "neural_net": "a neural network",
-    "svm": "a calibrated support vector machine",
-}
+WHOSE_EFFECT = {"ate": "everyone", "att": "the treated", "atc": "the controls", "ato": "the overlap population"}
 STANDARD_ERRORS = {
     "stratified": "combines the variances within strata",
     "influence": "comes from the estimate's influence values",
@@ -74,8 +67,9 @@ def headline(result: Result) -> str:
     contrast = f"{spec.treatment} = {sample.treated.label} rather than {sample.control.label}"
     if effect is None:
         return f"A design for {contrast}, with no outcome. It balances the covariates as shown below."
-    what = f"the risk that {spec.outcome} = {effect.event}" if effect.event else f"{spec.outcome}"
-    population = POPULATIONS[effect.estimand] + (" kept in the analysis" if sample.population_change else "")
+    outcome = spec.outcome_specs()[0].column
+    what = f"the risk that {outcome} = {effect.event}" if effect.event else outcome
+    population = WHOSE_EFFECT[effect.estimand] + (" kept in the analysis" if sample.population_change else "")
     level = f"{100 * (1 - spec.alpha):g}% interval"
     sentence = (
         f"Averaged over {population}, "
@@ -86,11 +80,33 @@ def headline(result: Result) -> str:
     return sentence + ("" if effect.significant else " The data are compatible with no effect.")
 
 
+def outcome_label(effect: Effect) -> str:
+    return term(effect.outcome or "", effect.event) + " (negative control)" * effect.negative_control
+
+
+def ratio(effect: Effect) -> str:
+    found = effect.mean_ratio
+    return f"{number(found.estimate, 3)} ({interval(found, 3)})" if found else "\u2013"
+
+
+def own_reasons(effect: Effect, result: Result) -> list[Reason]:
+    """Those that the job's verdict does not give."""
+    return (
+        [reason for reason in effect.verdict.reasons if reason not in result.verdict.reasons] if effect.verdict else []
+    )
+
+
+def subject(spec: Spec | ComparisonSpec) -> str:
+    """The outcome, or how many there are."""
+    outcomes = spec.outcome_specs()
+    return f"{len(outcomes)} outcomes" if len(outcomes) > 1 else "".join(each.column for each in outcomes)
+
+
 def methods_paragraph(result: Result) -> str:
     spec, sample, asamd = result.provenance.spec, result.sample, result.balance.asamd.main
     aim = (
-        f"estimated the average effect of {spec.treatment} on {spec.outcome}"
-        if spec.outcome
+        f"estimated the average effect of {spec.treatment} on {', '.join(outcomes)}"
+        if (outcomes := [each.column for each in spec.outcome_specs()])
         else f"designed a comparison by {spec.treatment}"
     )
     names = ", ".join(spec.covariates) if len(spec.covariates) <= 25 else f"{len(spec.covariates):,} covariates"
@@ -98,26 +114,24 @@ def methods_paragraph(result: Result) -> str:
     tuned = {"balance": ", tuned for covariate balance", "prediction": ", tuned for held-out log loss"}.get(
         str(spec.tuning), ""
     )
-    outcome_models = {
-        "linear": "a linear regression in each arm",
-        "auto": "a cross-fitted blend of ridge, adaptive-basis and boosted models",
-    }
+    method, model = METHODS[spec.method], OUTCOME_MODELS[spec.outcome_model or "none"]
     sentences = [
-        f"We {aim} for {POPULATIONS[spec.estimand]} ({spec.estimand.upper()}), analysing {sample.rows_analysed:,} of "
+        f"We {aim} for {WHOSE_EFFECT[spec.estimand]} ({spec.estimand.upper()}), analysing {sample.rows_analysed:,} of "
         f"{sample.rows_received:,} rows ({sample.treated.n:,} treated, {sample.control.n:,} controls).",
         f"Propensity scores were taken from the column {spec.score_column}, and balance was checked on {names}."
-        if spec.method == "provided"
-        else (
-            f"Propensity scores were fitted by {LEARNERS[spec.method]}{tuned if result.model.tuning else ''}, "
-            f"on {names}."
-        ),
+        if method.reads_scores
+        else (f"Propensity scores were fitted by {method.wording}{tuned if result.model.tuning else ''}, on {names}."),
         sample.imputed and "Missing covariate values were given an indicator, and missing numbers the median.",
         spec.sample_weight and f"The survey weights in {spec.sample_weight} were used throughout.",
         result.design.trim_bounds
         and "Rows with scores outside {:.3g} to {:.3g} were left out.".format(*result.design.trim_bounds),
-        _adjustment(result) + (f", within exact groups of {', '.join(spec.exact)}." if spec.exact else "."),
-        spec.outcome_model in outcome_models
-        and f"The estimate was made doubly robust with an outcome model, {outcome_models[spec.outcome_model or '']}.",
+        ADJUSTMENTS[spec.adjustment].wording(spec, result.design)
+        + (f", within exact groups of {', '.join(spec.exact)}." if spec.exact else "."),
+        model.degree and f"The estimate was made doubly robust with an outcome model, {model.wording}.",
+        any(effect.outcomes_missing for effect in result.effects)
+        and "Observed outcomes were weighted by the inverse of their chance of being observed, from a logistic model.",
+        len(result.effects) > 1
+        and "P-values were adjusted for the number of outcomes by the step-down maximum |z| test.",
         (
             f"The mean absolute standardised difference was {fixed(asamd.before)} before adjustment and "
             f"{fixed(asamd.after)} after."
@@ -128,18 +142,3 @@ def methods_paragraph(result: Result) -> str:
         f"The analysis assumes no unmeasured confounding. It used Equipoise {result.provenance.versions['equipoise']}.",
     ]
     return " ".join(sentence for sentence in sentences if isinstance(sentence, str))
-
-
-def _adjustment(result: Result) -> str:
-    spec, design = result.provenance.spec, result.design
-    replacement = "with replacement" if spec.replace else "without replacement"
-    caliper = f" and a caliper of {spec.caliper:g} standard deviations of its logit" if spec.caliper else ""
-    return {
-        "stratification": f"Rows were grouped into {design.strata_used} strata of the score",
-        "full_matching": f"Optimal full matching on the score formed {design.matched_sets} sets",
-        "nearest_matching": f"Rows were matched {spec.ratio}:1 on the nearest score, {replacement}{caliper}",
-        "weighting": "Rows were given overlap weights"
-        if spec.estimand == "ato"
-        else "Rows were weighted by inverse probabilities",
-        "entropy_balancing": "Entropy balancing weighted the arms to the target population's covariate means",
-    }[spec.adjustment]

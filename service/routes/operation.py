@@ -7,9 +7,10 @@ from typing import get_args
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
+from api_schemas.adjustments import ADJUSTMENTS
 from api_schemas.job import Health
-from api_schemas.methods import DESCRIPTIONS, HYPERPARAMETERS, TUNABLE, MethodInfo, Methods
-from api_schemas.spec import Adjustment, Estimand
+from api_schemas.methods import METHODS, WIRE_METHODS, MethodInfo, Methods
+from api_schemas.spec import Estimand
 from service.metrics import exposition
 from service.resources import Shared
 
@@ -22,13 +23,13 @@ def list_methods() -> Methods:
     methods = [
         MethodInfo(
             name=name,
-            description=DESCRIPTIONS[name],
-            tunable=name in TUNABLE,
-            hyperparameters=model.model_json_schema()["properties"],
+            description=METHODS[name].description,
+            tunable=METHODS[name].tunable,
+            hyperparameters=METHODS[name].hyperparameters.model_json_schema()["properties"],
         )
-        for name, model in HYPERPARAMETERS.items()
+        for name in WIRE_METHODS
     ]
-    return Methods(methods=methods, adjustments=list(get_args(Adjustment)), estimands=list(get_args(Estimand)))
+    return Methods(methods=methods, adjustments=list(ADJUSTMENTS), estimands=list(get_args(Estimand)))
 
 
 @router.get("/healthz")

@@ -19,8 +19,10 @@ from storage.tables import jobs
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["outputs"])
 MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 TABLES = {
-    "rows": "A line for each input row, in input order: row, treated, score, set, weight, excluded.",
-    "pairs": "For matching with replacement, a line for each row and match: row, match, share, distance.",
+    "rows": "A line for each input row, in input order: row, id, treated, score, set, weight, excluded.",
+    "data": "The analysed rows, with their uploaded columns and then their fields of `rows`.",
+    "effects": "A line for each effect.",
+    "pairs": "For matching with replacement, a line for each row and match: row, match, id, match_id, share, distance.",
     "strata": "The whole table of strata.",
     "balance": "The whole balance table.",
     "stratum_tests": "Every test of a covariate within a stratum.",
@@ -65,7 +67,7 @@ async def get_plot(
     request: Request,
     resources: Shared,
     job: Succeeded,
-    name: Literal["love", "overlap", "strata", "distribution", "tuning", "forest", "bias"],
+    name: Literal["love", "overlap", "strata", "distribution", "tuning", "forest", "subgroups", "bias"],
     query: Annotated[PlotQuery, Query()],
 ) -> Response:
     if query.covariate is not None and name != "distribution":
@@ -73,7 +75,7 @@ async def get_plot(
             "option_does_not_apply", "`covariate` applies only to the plot `distribution`.", "covariate"
         )
     svg = await resources.request_pool.run(
-        request, "draw", kind=job.kind, result=job.result, name=name, covariate=query.covariate
+        request, "draw_plot", kind=job.kind, result=job.result, name=name, covariate=query.covariate
     )
     return Response(svg, media_type="image/svg+xml")
 
@@ -107,6 +109,7 @@ def _add_download(name: str, description: str) -> None:
             arguments = {
                 "job_id": job.id,
                 "attempt": job.attempt,
+                "dataset_id": job.dataset_id,
                 "result": job.result,
                 "name": name,
                 "path": target.name,

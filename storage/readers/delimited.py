@@ -129,6 +129,8 @@ def _parse(body: Any, quotes: bool, names: list[str], measured: set[str], readin
     # Threads do not know their row numbers, so a last failure is read again without them.
     attempts = [(True, pa.float64()), (True, pa.large_string()), (False, pa.large_string())]
     for threads, measured_as in attempts[reading.options.decimal == "," :]:
+        if ragged and threads:
+            continue
         try:
             return parse(threads, measured_as)
         except pa.ArrowInvalid as error:
@@ -148,7 +150,11 @@ def _check_quotes(columns: dict[str, Cells], separator: str) -> None:
     """A quote that is never closed swallows the rows after it without any error."""
     swallowed_row = rf"[\r\n](?:[^\r\n]*?\x{{{ord(separator):x}}}){{{min(max(len(columns) - 1, 1), 30)}}}"
     for name, cells in columns.items():
-        if cells.values.dtype == pl.String and (found := cells.first(cells.values.str.contains(swallowed_row))):
+        if cells.values.dtype != pl.String:
+            continue
+        # The pattern counts only so many separators, and a row has one for each column but the last.
+        as_wide = cells.values.str.count_matches(separator, literal=True) >= len(columns) - 1
+        if as_wide.any() and (found := cells.first(as_wide & cells.values.str.contains(swallowed_row))):
             detail = (
                 f"In row {found[0]:,}, a quote in column {quoted(name)} runs on over what look like "
                 f"further rows: {quoted(found[1])}. Close the quote, or remove it."

@@ -14,6 +14,15 @@ NEAREST = {"adjustment": "nearest_matching"}
 @pytest.mark.parametrize(
     ("fields", "field"),
     [
+        ({"outcomes": ["a"]}, "outcomes"),
+        ({"outcome": None, "outcomes": ["a", {"column": "a"}]}, "outcomes"),
+        ({"outcome": None, "outcomes": list(map(str, range(51)))}, "outcomes"),
+        ({"outcome": None, "outcomes": ["a", "z"]}, "outcomes"),
+        ({"outcome": None, "outcomes": ["a", "x1"]}, "covariates"),
+        ({"outcome": None, "outcomes": ["a"], "outcome_value": 1}, "outcome_value"),
+        ({"outcome": None, "missing_outcome": "drop"}, "missing_outcome"),
+        ({"id_column": "x1"}, "covariates"),
+        ({"method": "classifier"}, "method"),
         ({"stratas": 5}, "stratas"),
         ({"strata": 1}, "strata"),
         ({"strata": True}, "strata"),

@@ -1,19 +1,21 @@
 """What holds for every learner and every adjustment."""
 
+import inspect
 import json
-from typing import get_args
+from importlib.metadata import version
 
 import numpy as np
 import polars as pl
 import pytest
 
-from api_schemas.methods import DESCRIPTIONS, HYPERPARAMETERS, Method
-from api_schemas.spec import Adjustment, Spec
-from equipoise import estimate
-from equipoise.adjustments import ADJUSTMENTS
-from equipoise.analysis import analyse
-from equipoise.learners import LEARNERS
-from equipoise.run import Run
+import equipoise
+from api_schemas.adjustments import ADJUSTMENTS
+from api_schemas.methods import WIRE_METHODS
+from api_schemas.spec import Spec
+from equipoise import EquipoiseError, estimate
+from equipoise.runtime.allowance import Allowance
+from equipoise.studies.analysis import analyse
+from service import cli
 from tests.support.data import QUESTION, linear, mixed
 
 QUICK = {
@@ -34,13 +36,19 @@ def figures(result):
     return result.model_dump(exclude={"provenance": True, "overlap": {"largest_weights"}})
 
 
-def test_registries_match_the_contract():
-    assert set(LEARNERS) == set(HYPERPARAMETERS) == set(DESCRIPTIONS) == set(get_args(Method))
-    assert set(ADJUSTMENTS) == set(get_args(Adjustment))
+def test_python_and_the_command_line_take_every_field_of_a_spec():
+    keywords = inspect.signature(estimate).parameters
+    assert set(keywords) - {"frame", "unknown"} == set(Spec.model_fields)
+    for name, field in Spec.model_fields.items():
+        assert keywords[name].default in (None, field.default)
+    assert set(Spec.model_fields) - set(inspect.signature(cli.estimate).parameters) == {"terms", "hyperparameters"}
+    with pytest.raises(EquipoiseError, match="stratas: There is no such field"):
+        estimate(linear(), **QUESTION, stratas=5)
+    assert equipoise.__version__ == version("equipoise")
 
 
 @pytest.mark.parametrize("adjustment", ADJUSTMENTS)
-@pytest.mark.parametrize("method", LEARNERS)
+@pytest.mark.parametrize("method", WIRE_METHODS)
 def test_rows_account_for_the_result(method, adjustment):
     frame = mixed().with_columns(y=pl.when(pl.int_range(400) % 50 > 0).then("y"))
     spec = spec_for(method, adjustment=adjustment, outcome_model="none", sample_weight="weight", trim=[0.05, 0.95])
@@ -61,7 +69,7 @@ def test_rows_account_for_the_result(method, adjustment):
 
 @pytest.mark.parametrize(
     "spec",
-    [spec_for(method) for method in LEARNERS]
+    [spec_for(method) for method in WIRE_METHODS]
     + [spec_for("logistic", adjustment=adjustment, estimand="att") for adjustment in ADJUSTMENTS]
     + [
         spec_for("logistic", adjustment="nearest_matching", estimand="att", replace=False, exact=["site"]),
@@ -78,7 +86,7 @@ def test_order_of_rows_and_columns_changes_nothing(spec):
     assert reordered.effect == estimate(frame, **spec).effect
 
 
-@pytest.mark.parametrize("method", LEARNERS)
+@pytest.mark.parametrize("method", WIRE_METHODS)
 def test_scores_owe_nothing_to_the_outcome(method):
     frame = linear().with_columns(given=0.3)
     design = estimate(frame, **spec_for(method, outcome=None))
@@ -114,11 +122,11 @@ def test_equal_covariates_get_equal_scores(method):
 )
 def test_the_number_of_threads_changes_nothing(method, rows):
     frame, spec = linear(rows), Spec(**spec_for(method))
-    one, three = (analyse(frame, spec, Run(threads=threads)).result for threads in (1, 3))
+    one, three = (analyse(frame, spec, Allowance(threads=threads)).result for threads in (1, 3))
     assert figures(one) == figures(three)
 
 
-@pytest.mark.parametrize("method", LEARNERS)
+@pytest.mark.parametrize("method", WIRE_METHODS)
 def test_the_smallest_sample_runs(method):
     frame = linear(12).with_columns(z=pl.Series(np.arange(12) % 2), given=0.5)
     result = estimate(frame, **spec_for(method, covariates=["x1"]))
@@ -129,7 +137,7 @@ def test_the_smallest_sample_runs(method):
 def test_progress_only_rises():
     seen = []
     spec = Spec(**spec_for("gbm", subgroups=["site"]))
-    analyse(mixed(), spec, Run(threads=1, progress=lambda stage, fraction: seen.append((stage, fraction))))
+    analyse(mixed(), spec, Allowance(threads=1, on_progress=lambda stage, fraction: seen.append((stage, fraction))))
     fractions = np.array([fraction for _, fraction in seen])
     assert {"tuning", "subgroups"} <= {stage for stage, _ in seen}
     assert (np.diff(fractions) > -1e-12).all() and fractions[-1] <= 1

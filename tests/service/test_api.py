@@ -16,9 +16,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from api_schemas.job import Job
 from api_schemas.simulation import SimulationSpec
 from equipoise import estimate
-from equipoise.run import SERIAL
-from equipoise.simulation.plan import plan
-from equipoise.simulation.study import run_part, summarise
+from equipoise.runtime.allowance import SERIAL
+from equipoise.studies.simulation.parts import split_into_parts
+from equipoise.studies.simulation.performance import run_part, summarise_simulation
 from tests.support.data import QUESTION, linear, mixed
 from tests.support.matchit import CASES
 from tests.support.servers import as_csv, eventually
@@ -174,7 +174,10 @@ def test_a_simulation_gives_the_same_numbers_on_any_workers(api):
     }
     spec = SimulationSpec(**fields, vary={"parameter": "strength", "values": [1, 2]})
     job = api.submit(spec.model_dump(), route="simulations").json()
-    assert job["result"] == summarise(spec, [run_part(spec, part, SERIAL) for part in plan(spec)]).model_dump()
+    assert (
+        job["result"]
+        == summarise_simulation(spec, [run_part(spec, part, SERIAL) for part in split_into_parts(spec)]).model_dump()
+    )
     assert "<svg" in api.http.get(f"/v1/jobs/{job['id']}/report").text
 
 

@@ -37,6 +37,20 @@ def test_options_override_a_spec_file(run, tmp_path):
     assert printed["effect"]["estimate"] == estimate(mixed(), **spec, replace=False).effect.estimate
 
 
+def test_several_outcomes_with_ids_and_their_tables(run):
+    frame = mixed().with_columns(
+        who=pl.format("={}", pl.int_range(400)), before=pl.col("y") * 2, spend=pl.col("y").exp()
+    )
+    frame.write_csv("study.csv")
+    outcomes = ["--negative-controls", "before", "--id-column", "who", "--data", "d.csv", "--effects", "e.csv"]
+    done = run(*OPTIONS, *outcomes, "--fail-on", "caution")
+    assert done.exit_code == 3 and "before (negative control)" in done.stdout
+    assert pl.read_csv("e.csv").select("outcome", "negative_control").rows() == [("y", False), ("before", True)]
+    assert pl.read_csv("d.csv")["id"].to_list() == [f"'={row}" for row in range(400)]
+    printed = json.loads(run("--treatment=z", "--covariates=x1", "--outcomes=spend,y", "--json").stdout)
+    assert [effect["outcome"] for effect in printed["effects"]] == ["spend", "y"]
+
+
 def test_exit_codes(run):
     misspelt = run(*OPTIONS, "--cluster", "clustre", "--json")
     assert (misspelt.exit_code, json.loads(misspelt.stdout)["code"]) == (2, "unknown_column")

@@ -15,8 +15,10 @@ from alembic.config import Config
 from sqlalchemy import MetaData, create_engine, insert, select
 
 from api_schemas.job import Job
+from service.request_tasks import parse_request
 from tests.support.data import QUESTION, linear
 from tests.support.servers import EQUIPOISE, program
+from worker.child import Context
 
 LOGISTIC = QUESTION | {"method": "logistic"}
 ROOT = Path(__file__).parents[2]
@@ -36,6 +38,8 @@ def require_first_format_whole(api):
     assert jobs[3].result.effect.estimate == pytest.approx(jobs[0].result.effect.estimate)
     assert len({api.http.get(f"/v1/jobs/{job.id}/rows").text.count("\n") for job in (jobs[0], jobs[3])}) == 1
     assert all("<svg" in api.http.get(f"/v1/jobs/{job.id}/report").text for job in jobs[:3])
+    for table, lines in (("data", 61), ("effects", 2)):
+        assert api.http.get(f"/v1/jobs/{jobs[0].id}/{table}").text.count("\n") == lines
     assert api.http.get(f"/v1/datasets/{jobs[0].dataset_id}").json()["rows"] == 60
     assert "\nequipoise_job_seconds_count 4.0" in api.http.get("/metrics").text
 
@@ -60,6 +64,15 @@ def test_a_folder_of_the_first_format_opens_whole_and_only_with_its_own_database
     assert "orphans_kept_for_good" in api.log.read_text()
     assert "adopt-files" in site.refusal()
     assert stored_files(data) == files
+
+
+def test_a_request_has_the_digest_that_the_first_format_stored_for_it():
+    """Or a retry with its Idempotency-Key would be refused after an upgrade."""
+    with closing(sqlite3.connect(f"file:{FORMAT_1}/equipoise.db?immutable=1", uri=True)) as database:
+        stored = database.execute("SELECT kind, spec FROM jobs WHERE spec IS NOT NULL").fetchall()
+    for kind, spec in stored:
+        assert json.loads(parse_request(Context(Settings(), None, None), kind, spec, ""))["identity"] == spec
+    assert len(stored) == 4
 
 
 def test_a_postgresql_of_the_first_format_opens_whole(site):
@@ -164,15 +177,16 @@ def test_it_runs_where_only_the_data_folder_can_be_written(site):
     assert list((site.folder / "data/cache/numba").rglob("*.nbi"))
 
     # A library user has no data folder either.
-    using = "from equipoise.compiled import find_root; import numpy; assert find_root(numpy.array([1, 1]), 0) == 1"
+    using = "from equipoise.numerics.union_find import find_root; import numpy; "
+    using += "assert find_root(numpy.array([1, 1]), 0) == 1"
     subprocess.run([*site.in_namespace(script, ROOT), sys.executable, "-c", using], env=site.environment, check=True)
 
 
 def test_workers_and_threads_follow_a_containers_quota(site):
     script = 'mount -t tmpfs none /sys/fs/cgroup; echo "50000 100000" > /sys/fs/cgroup/cpu.max; exec "$@"'
     asking = (
-        "from equipoise.run import Run; from storage.settings import Settings; "
-        "print([Settings().workers, Settings().threads, Run().threads])"
+        "from equipoise.runtime.allowance import Allowance; from storage.settings import Settings; "
+        "print([Settings().workers, Settings().threads, Allowance().threads])"
     )
     printed = subprocess.check_output([*site.in_namespace(script), sys.executable, "-c", asking], env=site.environment)
     assert json.loads(printed) == [1, 1, 1]

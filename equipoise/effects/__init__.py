@@ -1,1 +1,0 @@
-"""From a design and an outcome to an estimate and its variance."""

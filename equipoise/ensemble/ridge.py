@@ -1,0 +1,122 @@
+"""Ridge regression in which each group of terms takes the penalty that the evidence favours (MacKay 1992)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import expit
+
+from equipoise.ensemble import constants
+from equipoise.ensemble.products import Product, evaluate
+from equipoise.numerics.arrays import Codes, Floats
+from equipoise.numerics.least_squares import gram
+from equipoise.numerics.links import logistic_loss
+from equipoise.numerics.newton import backtrack
+from equipoise.numerics.weighted import totals
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    values: Floats  # (columns, rows)
+    response: Floats
+    weights: Floats
+    binary: bool
+
+    def losses(self, margin: Floats, rows: Codes | slice = slice(None)) -> Floats:
+        """Each row's weighted log loss or squared error."""
+        y = self.response[rows]
+        return np.asarray(self.weights[rows] * (logistic_loss(margin, y)[0] if self.binary else (y - margin) ** 2))
+
+    def linearised(self, margin: Floats) -> tuple[Floats, Floats]:
+        """The working response f + (y - p) / v and weights w v of iteratively reweighted least squares."""
+        if not self.binary:
+            return self.response, self.weights
+        chance = expit(margin)
+        variance = np.maximum(chance * (1 - chance), constants.VARIANCE_FLOOR * self.response.var())
+        return margin + (self.response - chance) / variance, self.weights * variance
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    products: list[Product]
+    bounds: Floats  # (2, products)
+    coefficients: Floats
+    inverse: Floats  # of the penalised normal equations
+    noise: float  # the residuals' variance
+    margin: Floats  # on the rows that it learnt from
+
+    def features(self, values: Floats) -> Floats:
+        """(products, rows), from (columns, rows)."""
+        features = evaluate(self.products, values)
+        return np.clip(features, self.bounds[0][:, None], self.bounds[1][:, None], out=features)
+
+    def t_squared(self) -> Floats:
+        """Each coefficient's square over its posterior variance."""
+        return np.asarray(self.coefficients**2 / np.diag(self.inverse) / self.noise)
+
+
+def fit_ridge(
+    rows: TrainingRows, free: list[Product], groups: list[list[Product]], start: dict[Product, float]
+) -> Ridge:
+    """Minimises the loss plus, for each group, its penalty times the sum of its squared coefficients.
+
+    `free` terms, the constant first, have no penalty. Newton's method begins with the coefficients in `start`.
+    """
+    groups = [group for group in groups if group]
+    products = free + [product for group in groups for product in group]
+    group_of = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    sizes, penalised = np.bincount(group_of), slice(len(free), None)
+    features = evaluate(products, rows.values)
+    unused = dict(start)
+    coefficients = np.array([unused.pop(product, 0.0) for product in products])
+    margin, penalties = coefficients @ features, None
+    for _ in range(constants.NEWTON_STEPS if rows.binary else 1):
+        response, weights = rows.linearised(margin)
+        moments, right = gram(features[1:].T, weights), features @ (weights * response)
+        scale = totals(group_of, np.diag(moments)[penalised]) / sizes + 1e-12
+        least = constants.LEAST_LOGISTIC_PENALTY if rows.binary else 1e-9 * scale
+        updates = constants.FIRST_EVIDENCE_UPDATES if penalties is None else constants.LATER_EVIDENCE_UPDATES
+        if penalties is None:
+            penalties = constants.NOISE_TO_GROUP_VARIANCE * sizes * scale / len(response)
+        for _ in range(updates):
+            diagonal = np.append(np.zeros(len(free)), penalties[group_of])
+            inverse = _inverse(moments, diagonal)
+            proposal = inverse @ right
+            effective_df = np.maximum(1 - diagonal * np.diag(inverse), 1e-9)
+            squared_residuals = float(weights @ response**2 - proposal @ (2 * right - moments @ proposal))
+            noise = 1 if rows.binary else max(squared_residuals, 1e-14) / max(len(response) - effective_df.sum(), 1)
+            favoured = mackay_update(group_of, effective_df[penalised], proposal[penalised], noise)
+            penalties = np.clip(favoured, least, 1e4 * scale + least)
+        step = proposal - coefficients
+        change = step @ features
+        length = _step_length(rows, margin, change, diagonal, coefficients, step) if rows.binary else 1
+        coefficients, margin = coefficients + length * step, margin + length * change
+        if weights @ change**2 < constants.NEGLIGIBLE_STEP:
+            break
+    # A product must not extrapolate on a new row beyond those that it has seen.
+    curved = np.array([len(product) > 1 for product in products])
+    bounds = np.where(curved, [features.min(axis=1), features.max(axis=1)], [[-np.inf], [np.inf]])
+    return Ridge(products, bounds, coefficients, inverse, noise, margin)
+
+
+def mackay_update(group_of: Codes, effective_df: Floats, coefficients: Floats, noise: float) -> Floats:
+    """(groups,): the noise's variance times a group's effective degrees of freedom, over its squared coefficients."""
+    return noise * totals(group_of, effective_df) / (totals(group_of, coefficients**2) + 1e-300)
+
+
+def _step_length(
+    rows: TrainingRows, margin: Floats, change: Floats, penalties: Floats, start: Floats, step: Floats
+) -> float:
+    """A full step overshoots where the response is rare."""
+
+    def loss_at(length: float) -> tuple[float, None]:
+        return float(rows.losses(margin + length * change).sum() + penalties @ (start + length * step) ** 2 / 2), None
+
+    accepted = backtrack(loss_at, loss_at(0)[0], constants.NEWTON_HALVINGS)
+    return accepted[0] if accepted else 0.0
+
+
+def _inverse(moments: Floats, penalties: Floats) -> Floats:
+    factor = lapack.dpotrf(moments + np.diag(penalties + 1e-10 * np.diag(moments) + 1e-12), lower=True)[0]
+    half = lapack.dtrtri(factor, lower=True)[0]
+    return np.asarray(half.T @ half)

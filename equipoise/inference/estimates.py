@@ -1,0 +1,70 @@
+"""Estimates with their uncertainty: the one input to contrasts, ratios, intervals and joint tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from api_schemas.result import SeMethod
+from equipoise.numerics.arrays import Codes, Floats
+from equipoise.numerics.weighted import divide, totals
+
+
+@dataclass(frozen=True)
+class Influence:
+    """To first order, an estimate's error is the sum of its influence values (Hampel 1974)."""
+
+    values: Floats  # (k, rows)
+    # (rows,): rows with one number are dependent. The numbers hold across outcomes and subgroups.
+    units: Codes
+
+
+@dataclass(frozen=True)
+class Estimates:
+    values: Floats  # (k,)
+    covariance: Floats  # (k, k)
+    method: SeMethod
+    influence: Influence | None = None
+    # Of the t distribution that tests and intervals refer to.
+    df: float = np.inf
+
+    @property
+    def se(self) -> Floats:
+        return np.sqrt(np.maximum(np.diag(self.covariance), 0))
+
+    def contrast(self, matrix: Floats) -> "Estimates":
+        """C v with covariance C V C', for C of (contrasts, k)."""
+        return self.transformed(matrix @ self.values, matrix)
+
+    def transformed(self, values: Floats, jacobian: Floats) -> "Estimates":
+        """g(v) with covariance J V J', by the delta method. `jacobian` is (len(values), k)."""
+        influence = self.influence and Influence(jacobian @ self.influence.values, self.influence.units)
+        return replace(self, values=values, covariance=jacobian @ self.covariance @ jacobian.T, influence=influence)
+
+    def allowing_for(self, bias: Floats) -> "Estimates":
+        """With V + b b' as the covariance: the mean squared error, had the estimates a bias of b."""
+        return replace(self, covariance=self.covariance + np.outer(bias, bias))
+
+    def intervals(self, alpha: float) -> Floats:
+        """(k, 2): v -+ t(1 - alpha / 2) se."""
+        return np.asarray(self.values[:, None] + np.outer(self.se, [1, -1]) * stdtrit(self.df, alpha / 2))
+
+    def p_values(self) -> Floats:
+        """(k,): two-sided, of v / se (Godfrey 2021, section 1.6)."""
+        return np.asarray(2 * stdtr(self.df, -np.abs(divide(self.values, self.se))))
+
+
+def correlation(each: Sequence[Estimates]) -> Floats:
+    """(m, m), of m single estimates, from their influence values summed by unit. One with none gets 0."""
+    influences = [estimate.influence for estimate in each]
+    count = 1 + max((influence.units.max() for influence in influences if influence), default=0)
+    sums = np.zeros((len(each), count))
+    for row, influence in zip(sums, influences, strict=True):
+        if influence:
+            row += totals(influence.units, influence.values[0], count)
+            row /= np.abs(row).max() or 1
+    products = sums @ sums.T
+    found = divide(products, np.sqrt(np.outer(np.diag(products), np.diag(products))))
+    np.fill_diagonal(found, 1)
+    return found

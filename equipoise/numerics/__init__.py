@@ -1,0 +1,1 @@
+"""Array arithmetic that knows nothing of treatments and outcomes."""

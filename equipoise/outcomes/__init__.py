@@ -1,0 +1,1 @@
+"""Outcomes, their families, and each arm's mean under a design."""

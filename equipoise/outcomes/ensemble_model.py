@@ -1,0 +1,69 @@
+"""The outcome model `auto`."""
+
+import numpy as np
+
+from api_schemas.model_summary import ModelSummary
+from equipoise.data.features import Features
+from equipoise.data.sample import Sample
+from equipoise.ensemble.fold import Fold
+from equipoise.ensemble.stack import Stack, cross_fit
+from equipoise.ensemble.task import PredictionTask, chunks, outcome_task
+from equipoise.numerics.arrays import Floats
+from equipoise.outcomes.outcome import Outcome
+from equipoise.outcomes.outcome_fit import OutcomeFit, r_squared
+from equipoise.runtime.stages import Stages
+from equipoise.runtime.threads import Threads
+
+
+def fit(
+    outcome: Outcome, sample: Sample, predictors: Features, seed: int, threads: Threads, stages: Stages
+) -> OutcomeFit:
+    """A cross-fitted stack (Chernozhukov and others 2018), in which the treatment is one more column."""
+    binary = outcome.family.is_probability
+    centre, scale = (0.0, 1.0) if binary else (float(outcome.known.mean()), float(outcome.known.std()))
+    task = outcome_task(sample, predictors, (outcome.values - centre) / scale, outcome.observed, binary)
+    stack = cross_fit(task, sample, np.random.default_rng([seed, 4]), threads, stages)
+    predictions = centre + scale * task.response_scale(stack.margins)
+
+    def outcome_sensitivities(loadings: Floats) -> Floats:
+        on_margins = loadings * predictions * (1 - predictions) if binary else loadings
+        weights = np.zeros_like(loadings)
+        parts = threads.map(
+            lambda fold: _through_fold(task, stack, fold, on_margins), stack.folds, task.grid.values.size
+        )
+        for fold, part in zip(stack.folds, parts, strict=True):
+            weights[:, fold.train] += part * sample.weight[fold.train] / stack.repeats
+        return weights
+
+    summary = ModelSummary(
+        method="auto",
+        hyperparameters=stack.settings(),
+        members=[member.model_copy(update={"loss": (member.loss or 0) * scale**2}) for member in stack.members],
+        r_squared=r_squared(outcome, predictions, sample.arms),
+    )
+    # The error that remains is taken to have the shape of the one that the blend removed from the linear member.
+    removed = centre + scale * task.response_scale(stack.linear_margins) - predictions
+    return OutcomeFit(
+        predictions, outcome_sensitivities, summary, plausible_error=stack.remaining_error_share * removed
+    )
+
+
+def _through_fold(task: PredictionTask, stack: Stack, fold: Fold, loadings: Floats) -> Floats:
+    """(arms, training rows). Given its terms and penalties, a ridge model is linear in the outcomes that it saw."""
+    weights = np.zeros((len(loadings), len(fold.train)))
+    for model in dict.fromkeys(fold.models):
+        if share := stack.model_weights @ [other is model for other in fold.models]:
+            gradient = sum(
+                np.array(
+                    [
+                        model.features(values) @ row[rows]
+                        for values, row in zip(task.scenarios(rows), loadings, strict=True)
+                    ]
+                )
+                for rows in chunks(fold.test)
+            )
+            direction = share * gradient @ model.inverse
+            weights += np.hstack(
+                [direction @ model.features(task.training(rows).values) for rows in chunks(fold.train)]
+            )
+    return weights

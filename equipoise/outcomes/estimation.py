@@ -1,0 +1,105 @@
+"""The target population's mean outcome under each arm."""
+
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+import numpy as np
+
+from api_schemas.methods import OutcomeModelRecord
+from api_schemas.model_summary import ModelSummary
+from equipoise.data.features import Features
+from equipoise.design.design import Design
+from equipoise.ensemble.constants import CAP_GROWTH, CAP_POWER, LEAST_CAP
+from equipoise.inference.arm_means import ArmMeans
+from equipoise.numerics.arrays import Floats
+from equipoise.outcomes.censoring import fit_observation
+from equipoise.outcomes.outcome import Outcome
+from equipoise.outcomes.outcome_fit import OutcomeFit
+from equipoise.runtime.stages import Stages
+from equipoise.runtime.threads import Threads
+
+
+@dataclass(frozen=True)
+class EstimationOptions:
+    model: OutcomeModelRecord
+    cap_weights: bool
+    seed: int
+
+
+def estimate_means(
+    outcome: Outcome, design: Design, predictors: Features, options: EstimationOptions, threads: Threads, stages: Stages
+) -> tuple[ArmMeans, ModelSummary | None]:
+    """The means, and what the outcome model fitted. `outcome` and `predictors` have the sample's rows."""
+    sample = design.sample
+    outcome.require_usable(sample.arms.codes, sample.arms.labels, design.weights > 0)
+    observation = None if outcome.is_complete else fit_observation(outcome.observed, sample, threads)
+    chance = observation.chance if observation else 1.0
+    if module := options.model.module:
+        fit = import_module(f"equipoise.outcomes.{module}").fit(
+            outcome, sample, predictors, options.seed, threads, stages
+        )
+        means, summary = _augmented_means(outcome, design, chance, fit, options.cap_weights), fit.summary
+    else:
+        means, summary = _weighted_means(outcome, design, chance), None
+    if observation:
+        in_chance = -means.weights * means.residuals / observation.chance
+        means = replace(means, censoring_influence=observation.likelihood.influence_on(in_chance))
+    return means, summary
+
+
+def _weighted_means(outcome: Outcome, design: Design, chance: Floats | float) -> ArmMeans:
+    """sum(w y / chance) / sum(w / chance) over each arm's observed rows (Hájek 1971)."""
+    arms = design.sample.arms
+    weights = arms.indicators * design.weights
+    weights /= weights.sum(axis=1, keepdims=True)
+    if outcome.is_complete:
+        standing_for: Floats | float = 1.0
+    else:
+        standing_for = outcome.observed / chance
+        standing_for = standing_for / arms.own((weights @ standing_for)[:, None])
+    values = weights @ (outcome.values * standing_for)
+    predictions = np.broadcast_to(values[:, None], weights.shape)
+    residuals = (outcome.values - arms.own(predictions)) * standing_for
+    return ArmMeans(
+        arms, values, design.target / design.target.sum(), weights, predictions, residuals, np.zeros(len(arms))
+    )
+
+
+def _augmented_means(
+    outcome: Outcome, design: Design, chance: Floats | float, fit: OutcomeFit, cap_weights: bool
+) -> ArmMeans:
+    """The target's mean of m_a(x), plus sum(w (y - m_a(x)) / chance) over the arm's observed rows."""
+    arms, target = design.sample.arms, design.target / design.target.sum()
+    weights, capped = arms.indicators * design.weights / design.target.sum(), 0
+    if cap_weights and design.structure.may_be_capped:
+        cap = _weight_cap(design)
+        capped, weights = int((weights > cap).sum()), np.minimum(weights, cap)
+    standing_for = outcome.observed / chance
+    residuals = (outcome.values - arms.own(fit.predictions)) * standing_for
+    loadings = target - weights * standing_for
+    return ArmMeans(
+        arms=arms,
+        values=fit.predictions @ target + weights @ residuals,
+        target=target,
+        weights=weights,
+        predictions=fit.predictions,
+        residuals=residuals,
+        bias_allowance=(loadings * fit.plausible_error).sum(axis=1),
+        is_modelled=True,
+        model_weights=fit.outcome_sensitivities(loadings) * chance,
+        inflation=fit.inflation,
+        capped_rows=capped,
+    )
+
+
+def _weight_cap(design: Design) -> Floats:
+    """The most that one residual may weigh: a few times an average row's share of the smallest arm.
+
+    Where overlap is thin the outcome model then decides, and not a row or two. The multiple grows with
+    the sample, so that the estimate stays doubly robust in the limit.
+    """
+    sample = design.sample
+    kept = sample.weight * (design.weights > 0)
+    smallest = min(sample.arms, key=lambda arm: kept[arm].sum())
+    multiple = max(LEAST_CAP, CAP_GROWTH * np.count_nonzero(kept[smallest]) ** CAP_POWER)
+    return np.asarray(multiple * sample.weight / kept[smallest].sum())

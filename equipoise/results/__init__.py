@@ -1,0 +1,1 @@
+"""From arrays to the wire's result and its tables."""

@@ -1,0 +1,88 @@
+"""Effects as a result reports them."""
+
+from dataclasses import dataclass, replace
+
+from api_schemas.errors import quoted
+from api_schemas.result import Effect, Verdict
+from equipoise.design.design import Design
+from equipoise.diagnostics.finding import Finding
+from equipoise.diagnostics.verdict import judge
+from equipoise.inference.estimates import Estimates
+from equipoise.inference.joint_tests import adjusted_p_values
+from equipoise.outcomes.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class JudgedEffect:
+    effect: Effect
+    contrast: Estimates  # of one value, for joint tests
+    findings: list[Finding]  # the design's and its own
+
+
+def describe_effect(
+    outcome: Outcome, design: Design, means: Estimates, arm: int, alpha: float
+) -> tuple[Effect, Estimates]:
+    """That arm against the control, and the same as a contrast. `outcome` has the sample's rows."""
+    sample = design.sample
+    contrast = means.contrast(sample.arms.contrasts[[arm]])
+    estimate, se = float(contrast.values[0]), float(contrast.se[0])
+    # Rounding noise is no standard error: with one of 0 there is no test.
+    p_value = float(contrast.p_values()[0]) if se > 1e-13 * outcome.sd else None
+    effect = Effect(
+        outcome=outcome.name,
+        arm=sample.arms.labels[arm],
+        negative_control=outcome.is_negative_control,
+        estimand=design.population.estimand,
+        estimate=estimate,
+        se=se,
+        se_method=means.method,
+        ci=tuple(contrast.intervals(alpha)[0]),
+        z=None if p_value is None else estimate / se,
+        p_value=p_value,
+        significant=p_value is not None and p_value < alpha,
+        mean_treated=means.values[arm],
+        mean_control=means.values[sample.arms.control],
+        unadjusted=sample.differences(outcome.values, sample.weight * outcome.observed)[arm],
+        outcome_sd=outcome.sd,
+        outcomes_missing=len(sample) - len(outcome.known),
+        event=outcome.event,
+        **outcome.family.ratios(outcome, means, arm, alpha),
+    )
+    return effect, contrast
+
+
+def judge_together(judged: list[JudgedEffect], alpha: float) -> tuple[list[Effect], Verdict]:
+    """The effects with their adjusted p-values and verdicts, and the job's verdict.
+
+    Negative controls are adjusted among themselves, so they neither cost the others power nor raise false alarms.
+    """
+    adjusted: dict[int, float] = {}
+    for are_controls in (False, True):
+        family = [
+            i
+            for i, each in enumerate(judged)
+            if each.effect.negative_control == are_controls and each.effect.z is not None
+        ]
+        adjusted |= zip(family, adjusted_p_values([judged[i].contrast for i in family]).tolist(), strict=True)
+    alarms = {
+        i: _confounding(judged[i].effect)
+        for i, p in adjusted.items()
+        if judged[i].effect.negative_control and p < alpha
+    }
+    judged = [
+        replace(each, findings=[*each.findings, alarms[i]]) if i in alarms else each for i, each in enumerate(judged)
+    ]
+    effects = [
+        each.effect.model_copy(update={"p_value_adjusted": adjusted.get(i), "verdict": judge(each.findings)})
+        for i, each in enumerate(judged)
+    ]
+    return effects, judge(dict.fromkeys([*judged[0].findings, *alarms.values()]))
+
+
+def _confounding(effect: Effect) -> Finding:
+    message = (
+        f"The treatment cannot have changed {quoted(effect.outcome)}, yet its estimated effect is "
+        f"{effect.estimate:.3g} ({effect.ci[0]:.3g} to {effect.ci[1]:.3g}). Confounding remains, and may bias the "
+        "other effects too. Look for a covariate that is left out."
+    )
+    return Finding("caution", "negative_control_effect", message)

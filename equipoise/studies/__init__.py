@@ -1,0 +1,1 @@
+"""Loops round the pipeline: the bootstrap, subgroups, comparisons and simulations."""
