@@ -19,6 +19,7 @@ def _spelling(point: str, group: str) -> str:
 
 # By decimal mark.
 SPELLINGS = {".": _spelling(r"\.", ","), ",": _spelling(",", r"\.")}
+PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
 # Meant as a number, though it may not be read as one: 12%, $5, 1,234.
 NUMBER_LIKE = r"^[-+−(~=']*\s?\p{Sc}?\s?[-−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?[%\p{Sc}]?[-)]?$"  # noqa: RUF001
 NUMBER_WITH_UNIT = r"^-?\d[\d.,]*\s?[\p{L}°/]{1,8}$"

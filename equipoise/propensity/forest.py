@@ -36,7 +36,7 @@ def fit_random_forest(sample: Sample, options: LearnerOptions, threads: Threads,
 
 
 def _node_sizes(sample: Sample) -> dict[str, int]:
-    rows = _bag_size(len(sample))
+    rows = bag_size(len(sample))
     return {"min_split": max(10, round(rows**0.45)), "min_leaf": max(3, round(rows**0.25))}
 
 
@@ -50,7 +50,7 @@ def _fit(settings: BaggedTrees, sample: Sample, options: LearnerOptions, threads
         gains.update(zip((candidate.min_split for candidate in candidates), used, strict=True))
         return [CandidateScores(values, [values]) for values in scores]
 
-    grid = {"min_split": split_sizes(settings, _bag_size(min(len(sample), TUNING_ROWS)))}
+    grid = {"min_split": split_sizes(settings, bag_size(min(len(sample), TUNING_ROWS)))}
     tuned = tune(sample, options, threads, stages, settings, grid, out_of_bag)
     scores = tuned.held_out
     if scores is None:
@@ -59,7 +59,7 @@ def _fit(settings: BaggedTrees, sample: Sample, options: LearnerOptions, threads
     return Scores(scores, summarise(options.method, tuned, sample, gains[tuned.settings.min_split]))
 
 
-def _bag_size(rows: int) -> int:
+def bag_size(rows: int) -> int:
     """A full bootstrap sample of a small data set. Past that, bigger trees cost more than they gain."""
     return min(rows, round(70 * rows**0.5), 30_000)
 
@@ -73,7 +73,7 @@ def _out_of_bag(
     columns = settings.columns_per_split if isinstance(settings, RandomForest) else None
     units = np.arange(len(sample)) if sample.cluster is None else np.unique(sample.cluster, return_inverse=True)[1]
     unit_count = int(units.max()) + 1
-    draws = max(2, unit_count * _bag_size(len(sample)) // len(sample))
+    draws = max(2, unit_count * bag_size(len(sample)) // len(sample))
 
     def grow_some(first: int) -> tuple[Floats, Floats, Floats]:
         sums, votes, gains = (

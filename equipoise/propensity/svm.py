@@ -30,7 +30,7 @@ COSTS = (0.03, 0.3, 1, 3, 10, 30)
 GAMMAS = (0.15, 0.4)
 
 
-def _squared_hinge(margin: Floats, response: Floats) -> tuple[Floats, Floats, Floats]:
+def squared_hinge(margin: Floats, response: Floats) -> tuple[Floats, Floats, Floats]:
     sign = 2 * response - 1
     shortfall = np.maximum(1 - sign * margin, 0)
     return shortfall**2, -2 * sign * shortfall, 2 * np.sign(shortfall)
@@ -64,7 +64,7 @@ def _models(sample: Sample, candidates: list[Svm], seed: int, threads: Threads) 
         for candidate in alike:
             penalty = np.append(0, np.full(features.shape[1], 1 / candidate.cost))
             coefficients = minimise(
-                _squared_hinge,
+                squared_hinge,
                 features,
                 sample.treatment,
                 weights,

@@ -68,11 +68,19 @@ def _best_cut(
 
     The cut falls midway through the bins that the node leaves empty. `histogram` is left as it came: all 0.
     """
+    # Most rows of a category's columns are in the first bin, which is quicker to fill from what the others leave.
+    first_rows, first_weight, first_treated = float(len(members)), weight, share * weight
     for index in range(len(members)):
         place = bins[members[index]]
-        histogram[place, 0] += 1
-        histogram[place, 1] += own[index, 0]
-        histogram[place, 2] += own[index, 1]
+        if place:
+            histogram[place, 0] += 1
+            histogram[place, 1] += own[index, 0]
+            histogram[place, 2] += own[index, 1]
+            first_rows -= 1
+            first_weight -= own[index, 0]
+            first_treated -= own[index, 1]
+    if first_rows:
+        histogram[0, 0], histogram[0, 1], histogram[0, 2] = first_rows, first_weight, first_treated
     best, cut, previous = -1.0, 0, 0
     rows = below = treated_below = 0.0
     for place in range(len(histogram)):

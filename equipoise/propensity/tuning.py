@@ -22,9 +22,9 @@ from equipoise.propensity.learner import LearnerOptions
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads
 
-Settings = TypeVar("Settings", bound=Hyperparameters)
+Candidate = TypeVar("Candidate", bound=Hyperparameters)
 # Learns from a sample and scores other rows under each candidate, sharing what work it can among them.
-FitPath = Callable[[Sample, Floats, list[Settings]], list[Floats]]
+FitPath = Callable[[Sample, Floats, list[Candidate]], list[Floats]]
 
 FOLDS = 3
 TUNING_ROWS = 20_000
@@ -43,12 +43,12 @@ class CandidateScores:
     delivered: list[Floats]
 
 
-TryCandidates = Callable[[Sample, list[Settings], Threads, Stages], list[CandidateScores]]
+TryCandidates = Callable[[Sample, list[Candidate], Threads, Stages], list[CandidateScores]]
 
 
 @dataclass(frozen=True)
-class Tuned(Generic[Settings]):
-    settings: Settings
+class Tuned(Generic[Candidate]):
+    settings: Candidate
     trace: TuningTrace | None = None
     held_out: Floats | None = None  # the chosen candidate's scores, if tuning saw every row
 
@@ -58,10 +58,10 @@ def tune(
     options: LearnerOptions,
     threads: Threads,
     stages: Stages,
-    settings: Settings,
+    settings: Candidate,
     grid: Mapping[str, Sequence[float]],
-    try_candidates: TryCandidates[Settings],
-) -> Tuned[Settings]:
+    try_candidates: TryCandidates[Candidate],
+) -> Tuned[Candidate]:
     """The candidate with the least held-out log loss, or the least ASAMD (Keller, Kim and Steiner 2013, study 2).
 
     `settings` holds the defaults and what the spec gives; only what it does not give is searched.
@@ -104,11 +104,11 @@ def tune(
     return Tuned(candidates[best], trace, tried[best].held_out if part is sample else None)
 
 
-def cross_validated(path: FitPath[Settings], seed: int) -> TryCandidates[Settings]:
+def cross_validated(path: FitPath[Candidate], seed: int) -> TryCandidates[Candidate]:
     """Tries candidates in three folds."""
 
     def try_candidates(
-        sample: Sample, candidates: list[Settings], threads: Threads, stages: Stages
+        sample: Sample, candidates: list[Candidate], threads: Threads, stages: Stages
     ) -> list[CandidateScores]:
         folds = np.unique(sample.folds(FOLDS, np.random.default_rng([seed, 1])), return_inverse=True)[1]
         finished = []

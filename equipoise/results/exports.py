@@ -45,7 +45,7 @@ def analysed_data(data: pl.LazyFrame, rows: pl.LazyFrame, id_column: str | None)
         names[field] = field
         while names[field] in taken:
             names[field] = f"equipoise_{names[field]}"
-    joined = pl.concat([data, rows.rename(names)], how="horizontal", strict=True)
+    joined = pl.concat([data, rows.rename(names)], how="horizontal")
     return joined.filter(pl.col(names["excluded"]).is_null()).drop(names["excluded"])
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from api_schemas.errors import EquipoiseError, quoted
-from equipoise.data.number_text import SPELLINGS, NumberText, are_option_lists, to_numbers
+from equipoise.data.number_text import PLAIN_INTEGER, SPELLINGS, NumberText, all_match, are_option_lists, to_numbers
 from storage.readers.cells import Cells, Typing
 from storage.readers.gaps import with_gaps
 from storage.readers.reading import Reading
@@ -11,6 +11,8 @@ from storage.readers.reading import Reading
 
 def with_numbers(table: dict[str, Cells], reading: Reading) -> dict[str, Cells]:
     stated = reading.options.decimal
+    # Plain integers are the commonest case, and need no decimal mark.
+    table = {name: _with_integers(name, cells, reading) for name, cells in table.items()}
     written = {
         name: NumberText.of(cells.values)
         for name, cells in table.items()
@@ -40,6 +42,12 @@ def with_numbers(table: dict[str, Cells], reading: Reading) -> dict[str, Cells]:
     if stated == "," and not commas:
         reading.note("option_matched_nothing", "No number is written as text with a comma, so `decimal` did nothing.")
     return table | converted
+
+
+def _with_integers(name: str, cells: Cells, reading: Reading) -> Cells:
+    if cells.is_untyped_text and all_match(cells.values, PLAIN_INTEGER):
+        return with_gaps(name, cells.with_values(cells.values.cast(pl.Int64)), reading)
+    return cells
 
 
 def _shows_mark(text: NumberText, mark: str) -> bool:

@@ -63,6 +63,8 @@ def read(data: bytes, reading: Reading) -> dict[str, Cells]:
     quotes = data.find(b'"', head.ends[header]) >= 0
     table = _parse(pa.py_buffer(data)[head.ends[header] :], quotes, names, measured, reading)
     columns = dict(zip(names, map(_cells, table.columns), strict=True))
+    if reading.options.decimal != ",":
+        columns |= _plain_numbers({name: columns[name] for name in measured if columns[name].is_untyped_text})
     if quotes:
         _check_quotes(columns, head.separator)
     return columns
@@ -73,6 +75,17 @@ def _cells(column: Any) -> Cells:
         return Cells(pl.Series(column).rename(""), Typing.NONE)
     whole = column.combine_chunks()
     return Cells(pl.Series(whole.dictionary), Typing.NONE, pl.Series(whole.indices.view(pa.uint32())))
+
+
+def _plain_numbers(columns: dict[str, Cells]) -> dict[str, Cells]:
+    """Those measurements that were parsed as text only because of another column, in one query over all threads."""
+    text = pl.DataFrame([cells.values.rename(str(index)) for index, cells in enumerate(columns.values())])
+    numbers = text.select(pl.all().cast(pl.Float64, strict=False))
+    return {
+        name: cells.with_values(parsed.rename(""))
+        for (name, cells), parsed in zip(columns.items(), numbers.iter_columns(), strict=True)
+        if parsed.null_count() == (cells.values == "").sum()
+    }
 
 
 def _best_head(data: bytes, reading: Reading) -> Head:

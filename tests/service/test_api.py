@@ -78,6 +78,7 @@ def test_every_way_of_sending_data_gives_one_answer(embedded):
         "type": "number",
         "missing": 0,
         "distinct": 2,
+        "distinct_is_estimate": False,
         "levels": ["0", "1"],
     }
     form = {"files": {"file": european, "spec": json.dumps(LOGISTIC)}, "data": {"na_values": "NA,-"}}

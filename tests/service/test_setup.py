@@ -16,6 +16,7 @@ from sqlalchemy import MetaData, create_engine, insert, select
 
 from api_schemas.job import Job
 from service.request_tasks import parse_request
+from storage.settings import Settings
 from tests.support.data import QUESTION, linear
 from tests.support.servers import EQUIPOISE, program
 from worker.child import Context

@@ -82,7 +82,7 @@ ID = uuid.UUID(int=7)
         (parquet([10**18, 10**18 + 1], pa.decimal128(38, 0)), pl.Int64, [10**18, 10**18 + 1]),
         (parquet([10**30, 10**30 + 1], pa.decimal128(38, 0)), pl.String, [str(10**30), str(10**30 + 1)]),
         (parquet([0, Decimal("1e-9"), 100], pa.decimal256(76, 38)), pl.Float64, [0, 1e-9, 100]),
-        (parquet([[1], None], pa.list_(pa.decimal256(76, 38))), pl.Binary, [b"", None]),
+        (parquet([[1], None], pa.list_(pa.decimal256(76, 0))), pl.Binary, [b'["1"]', None]),
         (parquet([ID, None]), pl.String, [str(ID), None]),
         (parquet([2**64 - 1, None], pa.uint64()), pl.UInt64, [2**64 - 1, None]),
         (parquet([None, None]), pl.Null, [None, None]),

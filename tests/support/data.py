@@ -57,6 +57,15 @@ def mixed(n=400, seed=0):
     )
 
 
+def several():
+    """With two more outcomes: an event, and an amount."""
+    frame, random = mixed(), np.random.default_rng(1)
+    dies = random.logistic(size=400) < (frame["x1"] - 0.5 * frame["z"]).to_numpy()
+    return frame.with_columns(
+        status=np.where(dies, "dead", "alive"), spend=(pl.col("x2") + random.normal(size=400)).exp()
+    )
+
+
 def _shipped(package, path):
     return distribution(package).locate_file(f"{package}/{path}")
 

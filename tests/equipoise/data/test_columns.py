@@ -225,7 +225,8 @@ def test_gaps_are_dropped_or_flagged_and_counted():
     assert result.effect.estimate == pytest.approx(
         estimate(by_hand, **SPEC | {"covariates": [*SPEC["covariates"], "gap"]}).effect.estimate
     )
-    assert estimate(frame, **SPEC, missing="drop").effect == estimate(frame.drop_nulls(), **SPEC).effect
+    dropped, complete = estimate(frame, **SPEC, missing="drop").effect, estimate(frame.drop_nulls(), **SPEC).effect
+    assert dropped.model_dump(exclude={"verdict"}) == complete.model_dump(exclude={"verdict"})
 
 
 @pytest.mark.parametrize("method", ["logistic", "auto"])

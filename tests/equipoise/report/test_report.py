@@ -26,7 +26,15 @@ def result():
 
 
 def test_every_plot_is_svg_in_which_names_are_text(result):
-    assert set(available_plots(result)) == {"love", "overlap", "strata", "distribution", "tuning", "forest"}
+    assert set(available_plots(result)) == {
+        "love",
+        "overlap",
+        "strata",
+        "distribution",
+        "tuning",
+        "forest",
+        "subgroups",
+    }
     trees = {name: ElementTree.fromstring(plot(result, name)) for name in available_plots(result)}
     assert HOSTILE[0] in "".join(trees["love"].itertext())
     assert not [node for tree in trees.values() for node in tree.iter() if node.tag.endswith("script")]
