@@ -1,6 +1,6 @@
 """Every feature's time on data of four shapes, to find what is slow: python -m benchmarks.survey
 
-With any of the words uploads, jobs and local, only those are timed, and the docs are left as they are.
+With any of the words uploads, jobs, outcomes and local, only those are timed, and the docs are left as they are.
 """
 
 import gzip
@@ -43,7 +43,7 @@ ANALYSES = {
 OUTPUTS = {
     **dict.fromkeys(
         (
-            *("rows", "rows?format=parquet", "strata", "balance", "stratum_tests", "coefficients"),
+            *("rows", "rows?format=parquet", "data", "strata", "balance", "stratum_tests", "coefficients"),
             *(f"plots/{name}.svg" for name in ("love", "overlap", "strata", "distribution")),
             "report",
         ),
@@ -90,8 +90,10 @@ def uploads(api: Api, frame: pl.DataFrame, path: Path) -> Timings:
     writers = {
         "CSV": frame.write_csv,
         "CSV with decimal commas": partial(frame.write_csv, separator=";", decimal_comma=True),
+        "CSV with NA": partial(frame.with_columns(frame[:, 0].scatter(9, None)).write_csv, null_value="NA"),
         "gzipped CSV": lambda to: to.write_bytes(gzip.compress(frame.write_csv().encode(), 1)),
         "Parquet": frame.write_parquet,
+        "Arrow": frame.write_ipc,
         "JSON": frame.write_json,
         "JSON Lines": frame.write_ndjson,
         "Excel": partial(write_workbook, frame),
@@ -102,6 +104,14 @@ def uploads(api: Api, frame: pl.DataFrame, path: Path) -> Timings:
     for name, write in writers.items():
         write(path)
         yield f"Upload {name}", partial(api.upload, path.read_bytes())
+
+
+def outcomes(api: Api, frame: pl.DataFrame, question: dict[str, Any]) -> Timings:
+    random, names = np.random.default_rng(0), [f"y{number}" for number in range(8)]
+    more = frame.with_columns((pl.col("y") + random.normal(size=len(frame))).alias(name) for name in names)
+    spec = question | {"dataset_id": api.upload(more), "method": "gbm", "outcome": None}
+    yield "Job, `gbm`, eight outcomes", partial(api.result, spec | {"outcomes": names})
+    yield "The same as eight jobs", lambda: [api.result(spec | {"outcome": name}) for name in names]
 
 
 def jobs(api: Api, question: dict[str, Any]) -> Timings:
@@ -138,6 +148,7 @@ def survey(api: Api, frame: pl.DataFrame, path: Path, words: list[str]) -> dict[
     groups = {
         "uploads": uploads(api, frame, path),
         "jobs": jobs(api, question | {"dataset_id": api.upload(frame)}),
+        "outcomes": outcomes(api, frame, question),
         "local": without_a_server(frame, question, path),
     }
     found = {}

@@ -50,6 +50,7 @@ Column = Numbers | Levels
 
 
 def read_numbers(raw: RawColumn) -> Numbers:
+    """Raises where a cell is no number."""
     return Numbers(raw.name, raw.floats())
 
 
@@ -78,6 +79,7 @@ def read_levels(raw: RawColumn, most: int) -> Levels:
 
 
 def read_covariate(raw: RawColumn, categorical: bool, max_levels: int) -> Column:
+    """Numbers if it is meant as a quantity, and levels otherwise."""
     if raw.is_quantity() and not categorical:
         return read_numbers(raw)
     # With more levels than this, most rows would be alone in theirs.
@@ -119,6 +121,7 @@ def has_two_values_at_most(values: Floats | Mask) -> bool:
 
 
 def level_label(value: Level) -> str:
+    """2 and not 2.0; true and not True."""
     if isinstance(value, bool):
         return str(value).lower()
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -47,6 +47,7 @@ def _share_of_day(time: pl.Series) -> pl.Series:
 
 
 def durations_in_days(text: pl.Series) -> pl.Series:
+    """A cell that is no duration is null."""
     # Imported here, as few analyses need it and it is slow to load.
     import pandas as pd
 

@@ -114,6 +114,7 @@ def independent(features: Features, order: list[int], threads: Threads) -> list[
 
 
 def most_terms(column: Column) -> int:
+    """The columns of a matrix that it can expand to."""
     return (len(column.labels) if isinstance(column, Levels) else 1) + bool(column.missing.any())
 
 

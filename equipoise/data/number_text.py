@@ -102,6 +102,7 @@ def without_padding(text: pl.Series) -> pl.Series:
 
 
 def all_match(text: pl.Series, pattern: str) -> bool:
+    """Gaps apart."""
     return all(part.str.contains(pattern).all() for part in _glance_first(text))
 
 

@@ -39,6 +39,7 @@ def from_arrow(column: Any) -> pl.Series:
 
 
 def from_polars(series: pl.Series) -> pl.Series:
+    """With the rarer types turned into common ones."""
     if series.dtype.is_decimal() or series.dtype in (pl.Int128, pl.UInt128):
         return _from_decimals(series.cast(pl.String))
     if series.dtype == pl.Object:
@@ -47,6 +48,7 @@ def from_polars(series: pl.Series) -> pl.Series:
 
 
 def from_pandas(column: Any) -> pl.Series:
+    """Periods and intervals become their text."""
     import pandas as pd
 
     kind = column.dtype
@@ -87,6 +89,7 @@ def kinds_of(values: Sequence[Any]) -> set[type]:
 
 
 def as_category(series: pl.Series) -> pl.Series:
+    """A category of its labels, whatever they look like."""
     return series if series.dtype == pl.Binary else as_text(series).cast(pl.Categorical)
 
 

@@ -31,6 +31,7 @@ GAMMAS = (0.15, 0.4)
 
 
 def squared_hinge(margin: Floats, response: Floats) -> tuple[Floats, Floats, Floats]:
+    """max(0, 1 - s f)^2 with s = 2 y - 1, and its two derivatives in f."""
     sign = 2 * response - 1
     shortfall = np.maximum(1 - sign * margin, 0)
     return shortfall**2, -2 * sign * shortfall, 2 * np.sign(shortfall)

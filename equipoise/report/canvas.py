@@ -30,6 +30,7 @@ STYLE = {
 
 
 def to_svg(draw: Callable[[], Figure]) -> str:
+    """The same bytes for the same figure."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         text = io.StringIO()
@@ -61,4 +62,5 @@ def labelled_rows(labels: Sequence[str]) -> tuple[Figure, Axes]:
 
 
 def legend_above(figure: Figure, axes: Axes) -> None:
+    """In one line, at the right."""
     figure.legend(*axes.get_legend_handles_labels(), loc="upper right", ncols=4)

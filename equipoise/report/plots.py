@@ -23,6 +23,7 @@ MAX_ROWS = 40
 
 
 def available_plots(result: AnyResult, covariate: str | None = None) -> dict[str, Callable[[], Figure]]:
+    """By name, each as a function that draws it."""
     if isinstance(result, SimulationResult):
         return {"bias": partial(bias_curves, result)}
     if isinstance(result, ComparisonResult):
@@ -49,6 +50,7 @@ def available_plots(result: AnyResult, covariate: str | None = None) -> dict[str
 
 
 def plot(result: AnyResult, name: str, covariate: str | None = None) -> str:
+    """One of those, as SVG."""
     plots = available_plots(result, covariate)
     if name not in plots:
         raise EquipoiseError(
@@ -58,6 +60,7 @@ def plot(result: AnyResult, name: str, covariate: str | None = None) -> str:
 
 
 def love(result: Result) -> Figure:
+    """Absolute standardised differences before and after (Love 2004)."""
     rows = sorted(result.balance.covariates, key=lambda row: -max(abs(row.smd_before or 0), abs(row.smd_after or 0)))
     # The worst after adjustment must show, even if they were fine before.
     worst_after = sorted(rows, key=lambda row: -abs(row.smd_after or 0))[: MAX_ROWS // 2]
@@ -76,6 +79,7 @@ def love(result: Result) -> Figure:
 
 
 def histograms(histogram: Histogram, label: str, result: Result) -> Figure:
+    """The arms' distributions, before and after side by side."""
     figure, pair = panels(2)
     stages = [
         ("Before", histogram.treated_before, histogram.control_before),
@@ -115,6 +119,7 @@ def distribution(result: Result, covariate: str | None) -> Figure:
 
 
 def strata_plot(result: Result, effect: Effect) -> Figure:
+    """The effect in each stratum, over the whole one."""
     figure, (axes,) = panels()
     numbers, effects, errors = np.array([[row.stratum, row.effect, row.se] for row in result.strata], float).T
     margins = -ndtri(result.provenance.spec.alpha / 2) * errors
@@ -129,6 +134,7 @@ def strata_plot(result: Result, effect: Effect) -> Figure:
 
 
 def tuning_trace(trace: TuningTrace) -> Figure:
+    """Each candidate by the criterion that chose among them."""
     labels = [
         ", ".join(f"{name} {value:.4g}" for name, value in trial.hyperparameters.items()) for trial in trace.trials
     ]
@@ -147,6 +153,7 @@ def tuning_trace(trace: TuningTrace) -> Figure:
 
 
 def forest(effects: Sequence[tuple[str, Effect]]) -> Figure:
+    """Labelled effects on one scale."""
     return _intervals(
         [label for label, _ in effects],
         [(e.estimate, e.ci[1] - e.estimate) for _, e in effects],
@@ -162,6 +169,7 @@ def outcomes_forest(effects: list[Effect]) -> Figure:
 
 
 def bias_curves(result: SimulationResult) -> Figure:
+    """By analysis, and along the varied parameter if there is one."""
     label = "Bias, with two Monte Carlo errors"
     points = [(row.bias.value, 2 * (row.bias.mc_error or 0)) for row in result.performance]
     if result.parameter is None:

@@ -8,6 +8,7 @@ from equipoise.report.wording import (
     fixed,
     headline,
     interval,
+    missing_outcomes,
     number,
     outcome_label,
     own_reasons,
@@ -21,6 +22,7 @@ WIDTH, MAX_COVARIATES = 96, 10
 
 
 def text_summary(result: Result) -> str:
+    """The effects, the verdict, the rows and the worst balance, for a terminal."""
     effect, sample = result.effect, result.sample
     lines = [headline(result), "", f"Verdict: {result.verdict.level}"]
     lines += [f"  - {reason.message}" for reason in result.verdict.reasons]
@@ -38,6 +40,7 @@ def text_summary(result: Result) -> str:
         lines.append(f"  {name} ({arm.label}): {arm.n:,}, effectively {arm.ess:,.0f}")
     lines += [f"  {dropped.reason}: {dropped.rows:,}" for dropped in sample.dropped]
     lines += [f"  imputed in {imputed.name}: {imputed.rows:,}" for imputed in sample.imputed]
+    lines += [f"  {missing}" for missing in [missing_outcomes(result)] if missing]
     lines += ["", f"{'Standardised differences, worst first':<44}{'before':>8}{'after':>8}"]
     worst = sorted(result.balance.covariates, key=lambda row: -abs(row.smd_after or 0))[:MAX_COVARIATES]
     lines += [
@@ -46,10 +49,11 @@ def text_summary(result: Result) -> str:
     ]
     if result.percent_bias_reduction is not None:
         lines.append(f"Bias in the score reduced by {fixed(result.percent_bias_reduction, 1)}%")
+    of_first = f", for {result.effects[0].outcome}" if len(result.effects) > 1 else ""
     for subgroups in result.subgroups:
         lines += [
             "",
-            f"By {subgroups.name}"
+            f"By {subgroups.name}{of_first}"
             + (f" (equal effects: p {p_value(subgroups.test.p_value)})" if subgroups.test else ""),
         ]
         for level in subgroups.levels:
@@ -58,12 +62,12 @@ def text_summary(result: Result) -> str:
                 if level.effect
                 else f"ASAMD {fixed(level.asamd)}"
             )
-            lines.append(f"  {level.level}: {level.error.detail if level.error else found}")
+            lines.append(f"  {level.level}: {level.error.detail if level.error and not level.effect else found}")
             others = [each for each in level.effects if each is not level.effect]
             lines += [f"    {outcome_label(each)}: {number(each.estimate)} ({interval(each)})" for each in others]
     lines += ["", *(f"Note: {note.message}" for note in result.notes), CAVEAT]
     if result.sensitivity and result.sensitivity.e_value:
-        lines.append(result.sensitivity.e_value.meaning)
+        lines.append(f"Sensitivity{of_first}: " * bool(of_first) + result.sensitivity.e_value.meaning)
     return "\n".join(
         textwrap.fill(printable(line), WIDTH, subsequent_indent="    " * line.startswith(" ")) for line in lines
     )

@@ -34,14 +34,17 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def fixed(value: float | None, decimals: int = 3) -> str:
+    """So many decimals, and no minus before a zero."""
     return "\u2013" if value is None else f"{value:z,.{decimals}f}"
 
 
 def p_value(value: float | None) -> str:
+    """To three decimals."""
     return "< 0.001" if value is not None and value < 0.001 else fixed(value)
 
 
 def term(name: str, level: str | None) -> str:
+    """A covariate, or one of its levels."""
     return name if level is None else f"{name} = {level}"
 
 
@@ -59,10 +62,12 @@ def shortened(text: str, width: int) -> str:
 
 
 def interval(effect: Effect | Ratio, digits: int = 4) -> str:
+    """Its two ends."""
     return f"{number(effect.ci[0], digits)} to {number(effect.ci[1], digits)}"
 
 
 def headline(result: Result) -> str:
+    """The first effect in a sentence or two."""
     spec, effect, sample = result.provenance.spec, result.effect, result.sample
     contrast = f"{spec.treatment} = {sample.treated.label} rather than {sample.control.label}"
     if effect is None:
@@ -81,10 +86,12 @@ def headline(result: Result) -> str:
 
 
 def outcome_label(effect: Effect) -> str:
+    """With its event, if it has one."""
     return term(effect.outcome or "", effect.event) + " (negative control)" * effect.negative_control
 
 
 def ratio(effect: Effect) -> str:
+    """Of the means, with its interval."""
     found = effect.mean_ratio
     return f"{number(found.estimate, 3)} ({interval(found, 3)})" if found else "\u2013"
 
@@ -96,6 +103,12 @@ def own_reasons(effect: Effect, result: Result) -> list[Reason]:
     )
 
 
+def missing_outcomes(result: Result) -> str:
+    """Empty if there are none."""
+    counts = [f"{effect.outcome} ({effect.outcomes_missing:,})" for effect in result.effects if effect.outcomes_missing]
+    return f"Missing outcomes, for which like rows stand in: {', '.join(counts)}." * bool(counts)
+
+
 def subject(spec: Spec | ComparisonSpec) -> str:
     """The outcome, or how many there are."""
     outcomes = spec.outcome_specs()
@@ -103,6 +116,7 @@ def subject(spec: Spec | ComparisonSpec) -> str:
 
 
 def methods_paragraph(result: Result) -> str:
+    """What was done, as a paper would say it."""
     spec, sample, asamd = result.provenance.spec, result.sample, result.balance.asamd.main
     aim = (
         f"estimated the average effect of {spec.treatment} on {', '.join(outcomes)}"

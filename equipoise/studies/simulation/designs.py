@@ -56,6 +56,7 @@ def true_effect(design: SimulationDesign, estimand: str) -> float:
 
 @singledispatch
 def population(design: object, n: int, random: Generator) -> Population:
+    """A design's rows before treatment is assigned."""
     raise TypeError(f"{design!r} is not a design")
 
 
