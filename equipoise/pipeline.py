@@ -59,7 +59,9 @@ def analyse_cohort(study: Study, plan: Plan, draws: Mapping[str, Draws], threads
         evidence = diagnose(cohort, design, plan.estimation.model, threads)
         findings = design_findings(evidence)
 
-    regression = cache(lambda: TreatmentRegression(design.sample, design.sample.weight))
+    # Another thread may fit this one while the first outcome is estimated.
+    cells = design.sample.predictors.values.size * bool(study.outcomes)
+    regression = cache(threads.offer(lambda: TreatmentRegression(design.sample, design.sample.weight), cells))
     effects, first, reordered = [], None, []
     ends = np.linspace(designed, 1, len(study.outcomes) + 1)
     for outcome, start, end in zip(study.outcomes, ends, ends[1:], strict=False):

@@ -24,7 +24,7 @@ PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
 NUMBER_LIKE = r"^[-+−(~=']*\s?\p{Sc}?\s?[-−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?[%\p{Sc}]?[-)]?$"  # noqa: RUF001
 NUMBER_WITH_UNIT = r"^-?\d[\d.,]*\s?[\p{L}°/]{1,8}$"
 # <=20, 20-50, 50+, under 5, 3 or more.
-BAND = r"(?i)^([<>≤≥]|(under|over|less than|more than)\s).*\d|\d\S?\s*(\+|(-|–|to)\s*\p{Sc}?\d.*|(or|and) \pL+)$"  # noqa: RUF001
+BAND = r"(?i)^([<>≤≥]|(under|over|less than|more than)\s).*\d|\d[km%]?\s*(\+|(-|–|to)\s*\p{Sc}?\d.*|(or|and) \pL+)$"  # noqa: RUF001
 # For single cells: one that is no column's name, and one that is a measurement with a decimal point and no code.
 BARE_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*")
 MEASUREMENT = re.compile(r"\s*(-?0\.\d{3,}|-?\d*\.\d{4,}|-\d*\.\d\d?|\d{4,}\.\d\d)\s*")

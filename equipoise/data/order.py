@@ -11,7 +11,7 @@ import polars as pl
 
 from equipoise.data.columns import Column, Levels, has_two_values_at_most
 from equipoise.data.study_columns import StudyColumns
-from equipoise.numerics.arrays import Codes, Floats
+from equipoise.numerics.arrays import Codes, Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,20 @@ def order_rows(columns: StudyColumns, names: list[str], usable: Codes, seed: int
     order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True)).to_series().to_numpy().astype(np.intp)
     ascending = order if whole else usable[order]
     shuffle = np.random.default_rng(seed).permutation(len(order))
-    arms = columns.arm_codes[ascending].astype(np.int8)[shuffle]
+    arms = columns.arm_codes.astype(np.int8)[ascending][shuffle]
     return RowOrder(ascending, *_ties(keys, order), shuffle[np.argsort(arms, kind="stable")])
 
 
 def _ties(keys: list[Floats | Codes], order: Codes) -> tuple[Codes, Codes]:
     """Each key is compared only where all earlier ones were equal."""
-    repeats = np.arange(1, len(order))
-    for key in keys:
-        this, before = key[order[repeats]], key[order[repeats - 1]]
-        repeats = repeats[(this == before) | ((this != this) & (before != before))]
+
+    def alike(this: Floats | Codes, before: Floats | Codes) -> Mask:
+        return np.asarray((this == before) | ((this != this) & (before != before)))
+
+    leading = keys[0][order]
+    repeats = 1 + np.flatnonzero(alike(leading[1:], leading[:-1]))
+    for key in keys[1:]:
+        repeats = repeats[alike(key[order[repeats]], key[order[repeats - 1]])]
     is_repeat = np.zeros(len(order) + 1, bool)
     is_repeat[repeats] = True
     tied = np.flatnonzero(is_repeat[:-1] | is_repeat[1:])

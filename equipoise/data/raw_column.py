@@ -31,7 +31,7 @@ from equipoise.numerics.arrays import Floats
 
 # Squares and products of larger numbers overflow.
 LARGEST_NUMBER = 1e60
-# With more different values than these, <5 is a limit of detection and not a band, and 70 kg is not a level.
+# With more different values than these, <5 is a limit of detection and not a band, and 70 kg or 3 days no level.
 MOST_BANDS, MOST_LEVELS_WITH_UNITS = 20, 10
 
 
@@ -41,7 +41,9 @@ class RawColumn:
     def __init__(self, series: pl.Series, field: str, notes: list[Reason]) -> None:
         # The cells go without the name, which polars would take for a pattern if it looked like one.
         self.name, self.cells, self.field, self.notes = series.name, series.rename("value"), field, notes
-        if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
+        if series.dtype == pl.Binary and field in ("cluster", "id_column"):
+            self.cells = self.cells.bin.encode("hex")
+        elif series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
             raise self.refusal("unsupported_column", "holds lists, records or bytes, and not numbers, dates or text.")
 
     def refusal(self, code: str, complaint: str, field: str | None = None) -> EquipoiseError:
@@ -71,11 +73,13 @@ class RawColumn:
         values = self._known_counts["value"]
         if are_codes(values) or are_option_lists(values):
             return False
-        if self._mostly(DATE_LIKE) or self._mostly(DURATION_LIKE):
+        if self._mostly(DATE_LIKE):
             return True
         if len(values) <= MOST_BANDS and values.str.contains(BAND).any():
             return False
-        return self._mostly(NUMBER_LIKE) or (len(values) > MOST_LEVELS_WITH_UNITS and self._mostly(NUMBER_WITH_UNIT))
+        if self._mostly(NUMBER_WITH_UNIT) and len(values) > MOST_LEVELS_WITH_UNITS:
+            return True
+        return self._mostly(NUMBER_LIKE) or (self._mostly(DURATION_LIKE) and not self._mostly(NUMBER_WITH_UNIT))
 
     def as_numbers(self) -> "RawColumn":
         """Raises where a cell is no number."""

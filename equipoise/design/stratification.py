@@ -32,8 +32,8 @@ class Strata(Structure):
         # The sandwich of these values is that sum.
         cells = means.arms.cells(design.sets, design.sample.weight)
         deviations = means.residuals - cells.moments(means.residuals)[0].ravel()[cells.index]
-        unbiased = np.sqrt(cells.rows / (cells.rows - 1)).ravel()[cells.index]
-        return design.from_influence(means, means.weights * (deviations * unbiased), "stratified", units)
+        deviations *= np.sqrt(cells.rows / (cells.rows - 1)).ravel()[cells.index]
+        return design.from_influence(means, means.weights * deviations, "stratified", units)
 
     def summary(self, design: Design) -> dict[str, Any]:
         return {"strata_requested": self.requested, "strata_used": set_count(design)}

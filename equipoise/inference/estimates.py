@@ -57,14 +57,17 @@ class Estimates:
 
 def correlation(each: Sequence[Estimates]) -> Floats:
     """(m, m), of m single estimates, from their influence values summed by unit. One with none gets 0."""
-    influences = [estimate.influence for estimate in each]
-    count = 1 + max((influence.units.max() for influence in influences if influence), default=0)
-    sums = np.zeros((len(each), count))
-    for row, influence in zip(sums, influences, strict=True):
-        if influence:
-            row += totals(influence.units, influence.values[0], count)
-            row /= np.abs(row).max() or 1
-    products = sums @ sums.T
-    found = divide(products, np.sqrt(np.outer(np.diag(products), np.diag(products))))
+    influences = {index: estimate.influence for index, estimate in enumerate(each) if estimate.influence}
+    count = 1 + max((influence.units.max() for influence in influences.values()), default=0)
+    # Only units that several estimates rest on add to a covariance. Subgroups may share none.
+    uses = np.zeros(count, np.int32)
+    for influence in influences.values():
+        uses[influence.units] += 1
+    shared = np.flatnonzero(uses > 1)
+    directions = np.zeros((len(each), len(shared)))
+    for index, influence in influences.items():
+        sums = totals(influence.units, influence.values[0], count)
+        directions[index] = sums[shared] / (np.linalg.norm(sums) or 1)
+    found = directions @ directions.T
     np.fill_diagonal(found, 1)
     return found

@@ -29,6 +29,8 @@ def grow_nodes(
     rows, spare = np.arange(len(weights)).astype(np.uint32), np.empty(len(weights), np.uint32)
     columns, last_bins = np.arange(len(bins)), [column.max() for column in bins]
     own, histogram = np.empty((len(weights), 2)), np.zeros((256, 3))
+    # A column that allows no split of a node allows none below it.
+    exhausted = np.zeros((capacity, len(bins)), np.bool_)
     size[0], node, count = len(weights), -1, 1
     while (node := node + 1) < count:
         members, weight, treated_weight = rows[start[node] : start[node] + size[node]], 0.0, 0.0
@@ -38,16 +40,19 @@ def grow_nodes(
         figures[0, node] = share = treated_weight / weight
         if size[node] < max(min_split, 2 * min_leaf) or depth[node] == max_depth or not 0 < share < 1:
             continue
-        best = -1.0
+        best, exhausted[node] = -1.0, exhausted[parents[node]]
         for turn in range(len(columns)):
             if turn >= tried and best >= 0:
                 break
             drawn = turn + int(random.random() * (len(columns) - turn))
             column, columns[drawn] = columns[drawn], columns[turn]
             columns[turn] = column
+            if exhausted[node, column]:
+                continue
             gain, cut = _best_cut(
                 bins[column], members, own, histogram[: last_bins[column] + 1], weight, share, min_leaf
             )
+            exhausted[node, column] = gain < 0
             # Between equal splits the draw decides, and not rounding.
             if gain > best + 1e-12 * weight:
                 best, split_column[node], last_left[node] = gain, column, cut
@@ -68,19 +73,14 @@ def _best_cut(
 
     The cut falls midway through the bins that the node leaves empty. `histogram` is left as it came: all 0.
     """
-    # Most rows of a category's columns are in the first bin, which is quicker to fill from what the others leave.
-    first_rows, first_weight, first_treated = float(len(members)), weight, share * weight
-    for index in range(len(members)):
-        place = bins[members[index]]
-        if place:
+    if len(histogram) == 2:
+        _fill_two_bins(bins, members, own, histogram, weight, share)
+    else:
+        for index in range(len(members)):
+            place = bins[members[index]]
             histogram[place, 0] += 1
             histogram[place, 1] += own[index, 0]
             histogram[place, 2] += own[index, 1]
-            first_rows -= 1
-            first_weight -= own[index, 0]
-            first_treated -= own[index, 1]
-    if first_rows:
-        histogram[0, 0], histogram[0, 1], histogram[0, 2] = first_rows, first_weight, first_treated
     best, cut, previous = -1.0, 0, 0
     rows = below = treated_below = 0.0
     for place in range(len(histogram)):
@@ -93,6 +93,19 @@ def _best_cut(
             treated_below += histogram[place, 2]
             histogram[place, 0] = histogram[place, 1] = histogram[place, 2] = 0
     return best, cut
+
+
+@compiled
+def _fill_two_bins(bins: Bins, members: RowList, own: Floats, histogram: Floats, weight: float, share: float) -> None:
+    """A category's column is mostly 0, so the first bin is quicker to fill from what the second leaves."""
+    rows = above = treated_above = 0.0
+    for index in range(len(members)):
+        if bins[members[index]]:
+            rows, above, treated_above = rows + 1, above + own[index, 0], treated_above + own[index, 1]
+    histogram[1, 0], histogram[1, 1], histogram[1, 2] = rows, above, treated_above
+    if rows < len(members):
+        histogram[0, 0], histogram[0, 1] = len(members) - rows, weight - above
+        histogram[0, 2] = share * weight - treated_above
 
 
 @compiled

@@ -1,6 +1,6 @@
 """Effects as a result reports them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from api_schemas.errors import quoted
 from api_schemas.result import Effect, Verdict
@@ -12,7 +12,7 @@ from equipoise.inference.joint_tests import adjusted_p_values
 from equipoise.outcomes.outcome import Outcome
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class JudgedEffect:
     effect: Effect
     contrast: Estimates  # of one value, for joint tests
@@ -51,32 +51,28 @@ def describe_effect(
     return effect, contrast
 
 
+def in_order(judged: list[JudgedEffect], outcomes: list[str]) -> list[JudgedEffect]:
+    """Of these outcomes' names."""
+    return [each for name in outcomes for each in judged if each.effect.outcome == name]
+
+
 def judge_together(judged: list[JudgedEffect], alpha: float) -> tuple[list[Effect], Verdict]:
     """The effects with their adjusted p-values and verdicts, and the job's verdict.
 
     Negative controls are adjusted among themselves, so they neither cost the others power nor raise false alarms.
     """
-    adjusted: dict[int, float] = {}
+    tested = [each for each in judged if each.effect.z is not None]
+    adjusted: dict[JudgedEffect, float] = {}
     for are_controls in (False, True):
-        family = [
-            i
-            for i, each in enumerate(judged)
-            if each.effect.negative_control == are_controls and each.effect.z is not None
-        ]
-        adjusted |= zip(family, adjusted_p_values([judged[i].contrast for i in family]).tolist(), strict=True)
-    alarms = {
-        i: _confounding(judged[i].effect)
-        for i, p in adjusted.items()
-        if judged[i].effect.negative_control and p < alpha
-    }
-    judged = [
-        replace(each, findings=[*each.findings, alarms[i]]) if i in alarms else each for i, each in enumerate(judged)
-    ]
-    effects = [
-        each.effect.model_copy(update={"p_value_adjusted": adjusted.get(i), "verdict": judge(each.findings)})
-        for i, each in enumerate(judged)
-    ]
-    return effects, judge(dict.fromkeys([*judged[0].findings, *alarms.values()]))
+        together = [each for each in tested if each.effect.negative_control == are_controls]
+        adjusted |= zip(together, adjusted_p_values([each.contrast for each in together]).tolist(), strict=True)
+    effects, of_job = [], list(judged[0].findings)
+    for each in judged:
+        alarms = [_confounding(each.effect)] if each.effect.negative_control and adjusted.get(each, 1) < alpha else []
+        own = {"p_value_adjusted": adjusted.get(each), "verdict": judge(each.findings + alarms)}
+        effects.append(each.effect.model_copy(update=own))
+        of_job += alarms
+    return effects, judge(of_job)
 
 
 def _confounding(effect: Effect) -> Finding:

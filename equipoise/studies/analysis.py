@@ -3,7 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from api_schemas.errors import EquipoiseError
+from api_schemas.errors import EquipoiseError, listed
+from api_schemas.result import Reason
 from api_schemas.spec import Spec
 from equipoise.data.cohort import make_cohort
 from equipoise.data.column_names import ColumnNames, Frame
@@ -12,6 +13,7 @@ from equipoise.inference.bootstrap import Draws
 from equipoise.pipeline import Analysis, analyse_cohort, design_study, estimate_outcome
 from equipoise.plan import Plan
 from equipoise.results.assembly import Output, assemble
+from equipoise.results.effects import in_order
 from equipoise.runtime.allowance import Allowance
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads, start_threads
@@ -33,11 +35,7 @@ def analyse(
     classifier: Any = None,
 ) -> Output:
     """A bootstrap's draws are made here, unless they were `drawn` already."""
-    plan, stages, origin = (
-        Plan.of(spec, allowance.limits, classifier),
-        Stages(allowance.on_progress),
-        origin or Origin(),
-    )
+    plan, stages = Plan.of(spec, allowance.limits, classifier), Stages(allowance.on_progress)
     with start_threads(allowance.threads) as threads:
         with stages.stage("read", 0, 0):
             study, ids, notes = read_study(frame, spec, allowance.limits)
@@ -51,22 +49,32 @@ def analyse(
             return analyse_cohort(rows, plan, (drawn or {}).get(key, {}), threads, progress or Stages())
 
         rest, share = stages.between(resampled, 1), 0.95 / (len(cohorts) + len(spec.subgroups))
-        first, judged = analyse_rows(ALL_ROWS, cohorts[0], rest.between(0, share)), []
+        first = analyse_rows(ALL_ROWS, cohorts[0], rest.between(0, share))
+        judged, names = list(first.effects), [outcome.name for outcome in study.outcomes]
         for number, cohort in enumerate(cohorts[1:], 1):
-            judged += analyse_rows(ALL_ROWS, cohort, rest.between(number * share, (number + 1) * share)).effects
-        names = [outcome.name for outcome in study.outcomes]
-        judged = sorted(first.effects + judged, key=lambda each: names.index(each.effect.outcome or ""))
+            other = analyse_rows(ALL_ROWS, cohort, rest.between(number * share, (number + 1) * share))
+            judged += other.effects
+            notes.append(_note_on_own_design(cohort, other))
         with rest.stage("diagnose", len(cohorts) * share, len(cohorts) * share):
-            output = assemble(first, judged, spec, ids, threads)
+            output = assemble(first, in_order(judged, names), spec, ids, threads)
         if spec.subgroups:
             with rest.stage("subgroups", len(cohorts) * share, 1) as splitting:
                 output.result.subgroups = analyse_subgroups(cohorts, names, plan, analyse_rows, splitting)
-    result = output.result
+    result, origin = output.result, origin or Origin()
     of_file = origin.notes_on(spec.columns(), ColumnNames(frame.collect_schema().names()))
     result.notes = without_excess(of_file + notes + result.notes)
     result.provenance.data_sha256 = origin.sha256
     result.provenance.seconds = {stage: round(seconds, 4) for stage, seconds in stages.seconds.items()}
     return output
+
+
+def _note_on_own_design(cohort: Study, analysis: Analysis) -> Reason:
+    names, rows = [outcome.name for outcome in cohort.outcomes], analysis.evidence.sample_summary.rows_analysed
+    message = (
+        f"The gaps in {listed(names)} are not the first outcome's, so dropping them gave another design, "
+        f"of {rows:,} rows. The balance and the downloads shown are the first's."
+    )
+    return Reason(code="own_design", message=message)
 
 
 def draw_bootstrap(frame: Frame, spec: Spec, numbers: range, allowance: Allowance) -> Drawn:

@@ -14,7 +14,7 @@ from equipoise.diagnostics.verdict import judge
 from equipoise.inference.joint_tests import wald_test_of_equality
 from equipoise.pipeline import Analysis
 from equipoise.plan import Plan
-from equipoise.results.effects import JudgedEffect, judge_together
+from equipoise.results.effects import JudgedEffect, in_order, judge_together
 from equipoise.runtime.stages import Stages
 from equipoise.study import Study
 
@@ -80,8 +80,7 @@ def _analyse_level(
             subgroup.verdict = judge(analysis.findings)
             subgroup.asamd, subgroup.max_smd = _balance(analysis.evidence.differences)
     if judged:
-        judged.sort(key=lambda each: names.index(each.effect.outcome or ""))
-        subgroup.effects, subgroup.verdict = judge_together(judged, plan.alpha)
+        subgroup.effects, subgroup.verdict = judge_together(in_order(judged, names), plan.alpha)
         subgroup.effect = subgroup.effects[0] if subgroup.effects[0].outcome == names[0] else None
         for later in subgroup.effects[1:]:
             later.sensitivity = None

@@ -23,6 +23,7 @@ OPENERS: dict[str, tuple[bytes, Callable[[BytesIO], Any]]] = {
 }
 # A workbook is a zip archive too.
 WORKBOOK_PARTS = re.compile(r"xl/|\[Content_Types\]\.xml$|mimetype$", re.IGNORECASE)
+ODS_MANIFEST = "META-INF/manifest.xml"
 # Folders, and what file managers add.
 CLUTTER = re.compile(r"(.*/)?(\..*|Thumbs\.db|desktop\.ini)?|__MACOSX/.*")
 BLOCK_BYTES = 2**22
@@ -50,6 +51,8 @@ def _only_member(data: bytes, limits: Limits) -> bytes:
     with refusing_damage("a workbook or a zip archive"), zipfile.ZipFile(BytesIO(data)) as archive:
         check_unpacked_size(sum(entry.file_size for entry in archive.infolist()), limits)
         if any(map(WORKBOOK_PARTS.match, archive.namelist())):
+            if ODS_MANIFEST in archive.namelist() and b"encryption-data" in archive.read(ODS_MANIFEST):
+                raise password_protected("workbook")
             return data
         names = [name for name in archive.namelist() if not CLUTTER.fullmatch(name)]
         if len(names) != 1:

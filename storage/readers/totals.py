@@ -45,8 +45,8 @@ def _sums_up(columns: list[pl.Series], body: int, row: int) -> bool:
         return False
     figures = [column for column in columns if column[row] is not None and not _is_label(column[row])]
     agreeing = (_is_sum_or_mean(column[:body].append(column[row : row + 1]), bool(labelled)) for column in figures)
-    # A formula that no spreadsheet has yet calculated leaves the label alone in its row.
-    return (any(agreeing) or not figures) if labelled else body >= MIN_ROWS_UNLABELLED and all(agreeing)
+    # There may be no figures, as a formula has no value until a spreadsheet calculates it.
+    return 2 * sum(agreeing) >= len(figures) if labelled else body >= MIN_ROWS_UNLABELLED and all(agreeing)
 
 
 def _is_sum_or_mean(cells: pl.Series, may_be_mean: bool) -> bool:

@@ -63,7 +63,7 @@ def as_workbook(frame):
 
 
 # Text cannot say that NA is a region, so there an option does.
-TEXT = {"na_values": "none"}
+TEXT = {"na_values": ""}
 FORMATS = {
     "CSV": (lambda frame: frame.to_csv().encode(), TEXT),
     "UTF-16 with semicolons": (

@@ -128,6 +128,7 @@ def test_other_spellings_give_the_same_effect(columns, spec):
     [
         ("<=20", "20-50", ">50"),
         ("1", "2", "3+"),
+        ("1 day", "7 days", "30 days"),
         ("0", "1", "2 or more"),
         ("1", "1,2", "2,3"),
         ("\u0192A", "\u0192a", "b"),
@@ -182,6 +183,11 @@ def test_pandas_columns_of_every_kind(column, plain):
     frame = mixed().to_pandas()
     found, expected = (estimate(frame.assign(x1=each(frame.x1)), **SPEC).effect.estimate for each in (column, plain))
     assert found == pytest.approx(expected)
+
+
+def test_bytes_may_name_clusters():
+    as_bytes = {"cluster": pl.col("cluster").cast(pl.String).cast(pl.Binary)}
+    assert estimate(mixed().with_columns(**as_bytes), **SPEC, cluster="cluster").sample.clusters == 80
 
 
 def test_levels_do_not_pass_through_floats():

@@ -76,6 +76,7 @@ def test_gaps_in_one_outcome_change_no_other(missing_outcome, more):
             assert [level.effects[index].se for level in by.levels] == [level.effect.se for level in by_alone.levels]
             assert by.tests[index] == by_alone.test
     assert result.sample.rows_analysed == 400
+    assert ("own_design" in [note.code for note in result.notes]) == bool(missing_outcome)
     assert [effect.outcomes_missing for effect in result.effects] == [0, 0 if missing_outcome else 100, 0]
 
 
