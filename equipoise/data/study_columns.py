@@ -121,6 +121,8 @@ def _read_groups(raw: RawColumn, fold_case: bool) -> Numbers:
 
 
 def _read_bounded(raw: RawColumn, highest: float) -> Numbers:
+    if raw.cells.dtype in (pl.Date, pl.Datetime):
+        raise raw.refusal("not_a_number", "should hold numbers, but holds dates.")
     numbers = read_numbers(raw)
     for row in np.flatnonzero((numbers.values < 0) | (numbers.values > highest))[:1]:
         rule = "must not be negative" if np.isinf(highest) else f"must be between 0 and {highest:g}"

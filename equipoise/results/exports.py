@@ -1,5 +1,6 @@
 """Downloads that are made on request, and tables as CSV."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -60,14 +61,20 @@ def for_spreadsheets(table: pl.LazyFrame) -> pl.LazyFrame:
 
 def _as_cell(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if dtype.is_nested():
-        text = pl.struct(value=column).struct.json_encode().str.strip_prefix('{"value":').str.strip_suffix("}")
-        return pl.when(column.is_not_null()).then(text)
+        return column.map_batches(_as_json, pl.String, is_elementwise=True)
     if dtype == pl.Binary:
         return column.bin.encode("hex")
     if dtype.is_temporal():
         return column.map_batches(as_text, pl.String, is_elementwise=True)
     return (
         column.cast(pl.String).str.replace(FORMULA, "'$1") if dtype in (pl.String, pl.Categorical, pl.Enum) else column
+    )
+
+
+def _as_json(cells: pl.Series) -> pl.Series:
+    """polars's own encoder crashes on bytes."""
+    return pl.Series(
+        [None if cell is None else json.dumps(cell, default=str) for cell in cells.to_list()], dtype=pl.String
     )
 
 

@@ -80,6 +80,7 @@ def test_the_data_keep_their_own_columns_and_stay_text_in_a_spreadsheet(embedded
         day=date(2020, 1, 2),
         wait=timedelta(days=1),
         blob=b"=",
+        blobs=pl.concat_list(pl.lit(b"\xff")),
     )
     job = embedded.submit(SPEC, written(frame.write_parquet)).json()
     data = download(embedded, job, "data")

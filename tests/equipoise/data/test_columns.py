@@ -69,6 +69,7 @@ def effect(columns=None, **spec):
         ({"x1": pl.when(pl.col("z") == 1).then("x1")}, {}, "covariate_separates_arms", "'x1'"),
         ({"x1": None}, {}, "empty_column", "'x1' has no values"),
         (with_cell("x1", 3, None), {"missing": "error"}, "missing_values", "'x1' has 1, the first in row 3; 'x4' has"),
+        ({"weight": ROW.cast(pl.Date)}, {"sample_weight": "weight"}, "not_a_number", "holds dates"),
         (with_cell("weight", 8, -1), {"sample_weight": "weight"}, "out_of_range", "row 8 has -1"),
         (with_cell("given", 8, 1.5), {"method": "provided", "score_column": "given"}, "out_of_range", "row 8 has 1.5"),
         ({"cluster": "z"}, {"cluster": "cluster"}, "too_few_clusters", "one cluster"),
