@@ -25,6 +25,8 @@ from storage.settings import Settings
 MAX_FIELD_BYTES, MAX_FIELDS = 2**21, 120
 BATCH_BYTES, BATCH_PIECES = 2**20, 256
 LARGE_BYTES = 2**22
+# The first bytes of gzip, bzip2, xz, zstd, zip, Parquet, Arrow and SPSS's zsav.
+COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7z", b"\x28\xb5", b"PK", b"PAR1", b"ARRO", b"\xff\xff", b"$FL3")
 STALE_SECONDS = 3600
 
 
@@ -64,7 +66,7 @@ class Upload:
     @property
     def is_large(self) -> bool:
         """A compressed file may hold far more than its size says."""
-        return self._size > LARGE_BYTES / (64 if self._start.startswith((b"\x1f\x8b", b"PK", b"PAR1")) else 1)
+        return self._size > LARGE_BYTES / (64 if self._start.startswith(COMPRESSED) else 1)
 
     def take(self, name: str) -> list[str]:
         try:
