@@ -55,25 +55,24 @@ class Race:
     rows: int
     options: dict[str, Any]
     peer: str | None = None
-    target: float | None = None
 
 
 RACES = [
-    Race("Logistic, 5 strata", 2_000, STRATA, "matchit_strata", 1),
-    Race("Logistic, 5 strata", 100_000, STRATA, "matchit_strata", 20),
-    Race("Logistic, 5 strata", 100_000, STRATA, "dowhy", 2),
-    Race("Logistic, 5 strata", 1_000_000, STRATA, "matchit_strata", 20),
-    Race("Logistic, 5 strata", 1_000_000, STRATA, "dowhy", 2),
-    Race("Full matching", 5_000, FULL, "matchit_full", 200),
+    Race("Logistic, 5 strata", 2_000, STRATA, "matchit_strata"),
+    Race("Logistic, 5 strata", 100_000, STRATA, "matchit_strata"),
+    Race("Logistic, 5 strata", 100_000, STRATA, "dowhy"),
+    Race("Logistic, 5 strata", 1_000_000, STRATA, "matchit_strata"),
+    Race("Logistic, 5 strata", 1_000_000, STRATA, "dowhy"),
+    Race("Full matching", 5_000, FULL, "matchit_full"),
     Race("Full matching", 1_000_000, FULL),
-    Race("Nearest matching", 100_000, NEAREST, "matchit_nearest", 10),
-    Race("Balance-tuned GBM", 2_000, {"method": "gbm", "adjustment": "weighting"}, "twang", 10),
-    Race("Random forest", 20_000, UNTUNED | {"method": "random_forest"}, "matchit_forest", 3),
-    Race("Random forest, R's settings", 20_000, UNTUNED | FULLY_GROWN, "matchit_forest", 3),
-    Race("Network", 20_000, UNTUNED | {"method": "neural_net"}, "matchit_network", 3),
-    Race("SVM", 20_000, UNTUNED | {"method": "svm"}, "exact_svm", 10),
-    Race("auto", 2_000, {}, "doubleml", 2),
-    Race("auto", 100_000, {}, "doubleml", 2),
+    Race("Nearest matching", 100_000, NEAREST, "matchit_nearest"),
+    Race("Balance-tuned GBM", 2_000, {"method": "gbm", "adjustment": "weighting"}, "twang"),
+    Race("Random forest", 20_000, UNTUNED | {"method": "random_forest"}, "matchit_forest"),
+    Race("Random forest, R's settings", 20_000, UNTUNED | FULLY_GROWN, "matchit_forest"),
+    Race("Network", 20_000, UNTUNED | {"method": "neural_net"}, "matchit_network"),
+    Race("SVM", 20_000, UNTUNED | {"method": "svm"}, "exact_svm"),
+    Race("auto", 2_000, {}, "doubleml"),
+    Race("auto", 100_000, {}, "doubleml"),
     Race("auto", 1_000_000, {}),
     Race("Logistic, tall", 10_000_000, STRATA),
 ]
@@ -170,7 +169,7 @@ def run_race(race: Race, site: Site) -> list[object]:
         f"{result['balance']['asamd']['overall']['after']:.3f}",
     ]
     if not theirs:
-        return [*row, "", "", "", "", *figures]
+        return [*row, "", "", "", *figures]
     their_seconds, last = statistics.median(run["seconds"] for run in theirs), theirs[-1]
     asamd = last.get("weights") and peer_asamd(file, last["weights"], spec.get("estimand", "ate"))
     their_figures = [f"{last['megabytes']:,.0f}", f"{last['estimate']:.3f}", f"{asamd:.3f}" if asamd else "none"]
@@ -180,7 +179,6 @@ def run_race(race: Race, site: Site) -> list[object]:
         PEER_NAMES.get(race.peer, "MatchIt"),
         f"{their_seconds:.3g}",
         ratio,
-        race.target,
         *map(" / ".join, zip(figures, their_figures, strict=True)),
     ]
 
@@ -197,7 +195,7 @@ def settle(api: Api) -> None:
 
 
 if __name__ == "__main__":
-    heads = ["Work", "Rows", "Ours, s", "Peer", "Its s", "Ratio", "Target", "Peak MB", "Estimate", "ASAMD"]
+    heads = ["Work", "Rows", "Ours, s", "Peer", "Its s", "Ratio", "Peak MB", "Estimate", "ASAMD"]
     rows = []
     with Site() as shared:
         for each in RACES:

@@ -29,6 +29,7 @@ BAND = r"(?i)^([<>≤≥]|(under|over|less than|more than)\s).*\d|\d[km%]?\s*(\+
 BARE_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*")
 MEASUREMENT = re.compile(r"\s*(-?0\.\d{3,}|-?\d*\.\d{4,}|-\d*\.\d\d?|\d{4,}\.\d\d)\s*")
 
+_WORD = re.compile(r"(?![-+]?(inf|nan)).*?[^\W\d_e]", re.IGNORECASE)
 _LONG_OR_PADDED = r"^(0\d+|\d{19,})$"
 # As floats, 1.1 is 1.10, 1e2 is 10e1, and long ids run together.
 _MAY_COLLIDE = r"\.\d*[1-9]|[eE]|\d{16}"
@@ -46,7 +47,7 @@ class NumberText:
     @classmethod
     def of(cls, text: pl.Series) -> Self:
         values = text.drop_nulls()
-        if are_codes(values):
+        if starts_with_word(values) or are_codes(values):
             return cls(text, "")
         if not any(part.cast(pl.Float64, strict=False).has_nulls() for part in _glance_first(values)):
             return cls(text, ".," if all_match(values, SPELLINGS[","]) else ".")
@@ -78,6 +79,11 @@ def to_numbers(plain: pl.Series, keep_apart: bool) -> pl.Series:
         if numbers.filter(risky).n_unique() < plain.filter(risky).n_unique():
             return plain
     return numbers.fill_nan(None)
+
+
+def starts_with_word(text: pl.Series) -> bool:
+    """Whether its first cell shows that it is not numbers. In a wide table, that spares thousands of searches."""
+    return bool(len(text) and _WORD.match(text[0] or ""))
 
 
 def are_codes(text: pl.Series) -> bool:

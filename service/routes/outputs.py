@@ -2,6 +2,8 @@
 
 import tempfile
 from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack
+from pathlib import Path
 from typing import IO, Annotated, Any, Literal
 
 from anyio import to_thread
@@ -80,10 +82,10 @@ async def get_plot(
     return Response(svg, media_type="image/svg+xml")
 
 
-async def _transfer(resources: Shared, owner: Owner) -> AsyncIterator[None]:
-    """Lasts until the answer has been sent."""
-    with resources.transfers.one_more(owner):
-        yield
+async def _transfer(resources: Shared, owner: Owner) -> AsyncIterator[ExitStack]:
+    """Lasts until the answer has been sent or dropped, and then closes what it was given."""
+    with resources.transfers.one_more(owner), ExitStack() as held:
+        yield held
 
 
 def _add_download(name: str, description: str) -> None:
@@ -91,7 +93,6 @@ def _add_download(name: str, description: str) -> None:
         f"/{name}",
         name=f"get_{name}",
         description=description,
-        dependencies=[Depends(_transfer)],
         **_gives(*MEDIA_TYPES.values()),
     )
     async def download(
@@ -99,6 +100,7 @@ def _add_download(name: str, description: str) -> None:
         resources: Shared,
         job: Succeeded,
         query: Annotated[TableQuery, Query()],
+        transfer: Annotated[ExitStack, Depends(_transfer)],
         accept: Annotated[str, Header(include_in_schema=False)] = "",
     ) -> Response:
         if job.kind != "analysis":
@@ -116,8 +118,8 @@ def _add_download(name: str, description: str) -> None:
             }
             async with unless_deleted(resources.catalogue, jobs, job.owner, job.id):
                 await resources.request_pool.run(request, "export", is_large, as_csv=extension == "csv", **arguments)
-            # Its name goes now, and its bytes when the answer has been sent or dropped.
-            file = open(target.name, "rb")  # noqa: SIM115, PTH123
+            # Its name goes now, and its bytes with the transfer.
+            file = transfer.enter_context(Path(target.name).open("rb"))  # noqa: SIM115
         headers = {
             "Content-Disposition": f'attachment; filename="{name}.{extension}"',
             "Content-Length": str(file.seek(0, 2)),
@@ -126,9 +128,8 @@ def _add_download(name: str, description: str) -> None:
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        yield from iter(lambda: file.read(2**20), b"")
+    file.seek(0)
+    yield from iter(lambda: file.read(2**20), b"")
 
 
 for table_name, table_description in TABLES.items():

@@ -3,7 +3,15 @@
 import polars as pl
 
 from api_schemas.errors import EquipoiseError, quoted
-from equipoise.data.number_text import PLAIN_INTEGER, SPELLINGS, NumberText, all_match, are_option_lists, to_numbers
+from equipoise.data.number_text import (
+    PLAIN_INTEGER,
+    SPELLINGS,
+    NumberText,
+    all_match,
+    are_option_lists,
+    starts_with_word,
+    to_numbers,
+)
 from storage.readers.cells import Cells, Typing
 from storage.readers.gaps import with_gaps
 from storage.readers.reading import Reading
@@ -45,7 +53,7 @@ def with_numbers(table: dict[str, Cells], reading: Reading) -> dict[str, Cells]:
 
 
 def _with_integers(name: str, cells: Cells, reading: Reading) -> Cells:
-    if cells.is_untyped_text and all_match(cells.values, PLAIN_INTEGER):
+    if cells.is_untyped_text and not starts_with_word(cells.values) and all_match(cells.values, PLAIN_INTEGER):
         return with_gaps(name, cells.with_values(cells.values.cast(pl.Int64)), reading)
     return cells
 

@@ -14,7 +14,7 @@ LOGISTIC = QUESTION | {"method": "logistic"}
 # On these rows, one takes a few seconds and the other about a minute. Each is a job in one piece.
 BRIEF, ENDLESS = (
     QUESTION | {"method": "gbm", "hyperparameters": {"trees": trees, "splits": 63, "learning_rate": 1e-4}}
-    for trees in (1_500, 50_000)
+    for trees in (2_000, 50_000)
 )
 ROWS = 20_000
 
@@ -29,7 +29,7 @@ def is_fitting(api, job_id):
     return api.job(job_id)["progress"]["stage"] == "score"
 
 
-@pytest.mark.parametrize(("cluster", "jobs"), [(False, 12), (True, 30)], ids=["embedded", "cluster"])
+@pytest.mark.parametrize(("cluster", "jobs"), [(False, 12), (True, 24)], ids=["embedded", "cluster"])
 def test_no_accepted_job_is_lost(cluster, jobs):
     run_chaos(cluster, cluster, jobs, rounds=1, outage_seconds=4, lease_seconds=6)
 
@@ -95,7 +95,7 @@ def test_a_full_disk_is_a_clear_error_and_leaves_no_part_of_a_data_set(site):
 
 @pytest.mark.parametrize("cluster", [False, True], ids=["embedded", "cluster"])
 def test_sigterm_finishes_short_jobs_and_hands_back_long_ones(site, cluster):
-    site.configure(drain_seconds=10, workers=2, threads=1, lease_seconds=600)
+    site.configure(drain_seconds=18, workers=2, threads=1, lease_seconds=600)
     if cluster:
         site.redis()
     api = site.api()

@@ -14,6 +14,7 @@ import pytest
 
 from tests.support.chaos import GREEDY_JOBS, KEYS, is_alive
 from tests.support.data import QUESTION, linear
+from tests.support.files import written
 from tests.support.servers import Site, as_csv, eventually
 
 LOGISTIC = QUESTION | {"method": "logistic"}
@@ -74,7 +75,12 @@ def ruinous(api):
     """A small request with much work: each of fifty members fails, but only once it has read 4,900 columns."""
     frame, names = wide(4_900)
     frame = frame.with_columns(pl.format("a{}", pl.int_range(12) % 3).alias(name) for name in names)
-    return {"treatment": "z", "covariates": names, "dataset_id": api.upload(frame), "analyses": [{}] * 50}
+    return {
+        "treatment": "z",
+        "covariates": names,
+        "dataset_id": api.upload(written(frame.write_parquet)),
+        "analyses": [{}] * 50,
+    }
 
 
 def test_ruinous_requests_give_way_and_then_run_out_of_time(server):
@@ -138,5 +144,5 @@ def test_a_download_that_nobody_reads_is_dropped(server):
             server, stack, f"GET /v1/jobs/{job['id']}/rows HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer ann\r\n\r\n"
         )
         eventually(holds_a_file)
-        eventually(lambda: not holds_a_file(), 30)
+        eventually(lambda: not holds_a_file(), 15)
     assert len(set(api.rlimit(psutil.RLIMIT_NOFILE))) == 1
