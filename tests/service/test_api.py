@@ -182,15 +182,15 @@ def test_a_simulation_gives_the_same_numbers_on_any_workers(api):
     assert "<svg" in api.http.get(f"/v1/jobs/{job['id']}/report").text
 
 
-def test_a_bootstrap_in_parts_gives_the_numbers_of_one_in_a_piece(api):
+def test_a_bootstrap_in_parts_gives_the_numbers_of_one_in_a_piece(cluster):
     spec = LOGISTIC | {"bootstrap": 150, "subgroups": ["site", "x3"], "cluster": "cluster"}
-    job_id = api.submit(spec, mixed(), wait=0).json()["id"]
-    assert api.job(job_id, wait=120)["result"] | {"provenance": None} == json.loads(
+    job_id = cluster.submit(spec, mixed(), wait=0).json()["id"]
+    assert cluster.job(job_id, wait=120)["result"] | {"provenance": None} == json.loads(
         estimate(mixed(), **spec).model_dump_json()
     ) | {"provenance": None}
-    assert api.http.get(f"/v1/jobs/{job_id}/rows").text.count("\n") == 401
+    assert cluster.http.get(f"/v1/jobs/{job_id}/rows").text.count("\n") == 401
     # It fails as soon as the analysis itself does, and not after its draws.
-    hopeless = api.submit(ENDLESS, linear().with_columns(z=pl.col("x1") + pl.col("x2") > 0), wait=60).json()
+    hopeless = cluster.submit(ENDLESS, linear().with_columns(z=pl.col("x1") + pl.col("x2") > 0), wait=60).json()
     assert hopeless["error"]["code"] == "no_overlap"
 
 

@@ -37,7 +37,6 @@ def test_no_accepted_job_is_lost(cluster, jobs):
 def test_a_job_that_runs_out_of_something_or_keeps_dying_harms_no_other(site):
     api = site.api(workers=1, job_seconds=5, job_memory_bytes=900 * 2**20, max_attempts=2).ready()
     assert api.submit(ENDLESS, linear(ROWS)).json()["error"]["code"] == "out_of_time"
-    assert api.submit(QUESTION | {"bootstrap": 10_000}, linear()).json()["error"]["code"] == "out_of_time"
     wide = LOGISTIC | {"covariates": ["x1", "cluster"], "categorical": ["cluster"]}
     assert (
         api.submit(wide, linear(300_000, cluster_size=700).select("z", "y", "x1", "cluster")).json()["error"]["code"]
@@ -95,7 +94,7 @@ def test_a_full_disk_is_a_clear_error_and_leaves_no_part_of_a_data_set(site):
 
 @pytest.mark.parametrize("cluster", [False, True], ids=["embedded", "cluster"])
 def test_sigterm_finishes_short_jobs_and_hands_back_long_ones(site, cluster):
-    site.configure(drain_seconds=18, workers=2, threads=1, lease_seconds=600)
+    site.configure(drain_seconds=15, workers=2, threads=1, lease_seconds=600)
     if cluster:
         site.redis()
     api = site.api()

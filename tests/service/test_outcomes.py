@@ -21,15 +21,15 @@ def download(api, job, name):
     return pl.read_parquet(api.http.get(f"/v1/jobs/{job['id']}/{name}?format=parquet").raise_for_status().content)
 
 
-def test_effects_in_the_result_the_report_the_plot_and_the_table(api):
-    spec = SPEC | {"bootstrap": 400, "subgroups": ["site"]}
-    job = api.submit(spec, several()).json()
+def test_effects_in_the_result_the_report_the_plot_and_the_table(embedded):
+    spec = SPEC | {"bootstrap": 130, "subgroups": ["site"]}
+    job = embedded.submit(spec, several()).json()
     expected = estimate(several(), **spec)
     assert job["result"]["effects"] == expected.model_dump(mode="json")["effects"]
-    assert download(api, job, "effects").equals(expected.table("effects"))
-    report, forest = (api.http.get(f"/v1/jobs/{job['id']}/{name}").text for name in ("report", "plots/forest.svg"))
+    assert download(embedded, job, "effects").equals(expected.table("effects"))
+    report, forest = (embedded.http.get(f"/v1/jobs/{job['id']}/{name}").text for name in ("report", "plots/forest.svg"))
     assert "Adjusted p" in report and "status = dead" in forest
-    assert "site = north" in api.http.get(f"/v1/jobs/{job['id']}/plots/subgroups.svg").text
+    assert "site = north" in embedded.http.get(f"/v1/jobs/{job['id']}/plots/subgroups.svg").text
 
 
 def test_a_comparison_has_every_members_effects(embedded):

@@ -27,13 +27,9 @@ def server():
         yield site.api("ann", api_keys=KEYS, workers=1, assistants=2, **limits).ready()
 
 
-@pytest.mark.parametrize("cluster", [False, True], ids=["embedded", "cluster"])
-def test_long_jobs_make_room_for_another_owners(site, cluster):
-    site.configure(api_keys=KEYS, threads=1, max_attempts=1)
-    if cluster:
-        site.redis()
-    started = [site.api("ann", workers=2), *(site.worker() for _ in range(2 * cluster))]
-    api, *_ = [process.ready() for process in started]
+def test_long_jobs_make_room_for_another_owners(site):
+    """A cluster's turn is in the chaos run, which has the same greedy owner."""
+    api = site.api("ann", workers=2, api_keys=KEYS, threads=1, max_attempts=1).ready()
     greedy = api.as_owner("greedy")
     for route, spec in GREEDY_JOBS:
         dataset_id = greedy.upload(linear())
