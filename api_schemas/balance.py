@@ -25,8 +25,12 @@ class StratumTest(ArmTest):
 
 
 class CovariateBalance(Model):
+    """Of the observed values. The gaps have a row of their own, as the level `(missing)`."""
+
     name: str
     level: str | None
+    share_missing: float = 0
+    """Of the rows received."""
     smd_before: Figure
     smd_after: Figure
     percent_bias_reduction: Figure

@@ -17,6 +17,11 @@ class MethodRecord:
     # Whether it refuses a target that lacks overlap, and caps weights where a flexible outcome model can take over.
     guards_overlap: bool = False
     reads_scores: bool = False
+    # Whether it draws a rare level towards the others, so that one need not be pooled.
+    shrinks_levels: bool = False
+    # Whether it is a textbook's method, whose Wald figures are reported too.
+    is_textbook: bool = True
+    missing_outcome: Literal["weight", "drop"] = "drop"  # its default for one outcome
 
     @property
     def tunable(self) -> bool:
@@ -32,6 +37,9 @@ METHODS = {
         "A cross-validated blend of ridge, adaptive and boosted models, with an outcome model of the same kind.",
         outcome_model="auto",
         guards_overlap=True,
+        shrinks_levels=True,
+        is_textbook=False,
+        missing_outcome="weight",
     ),
     "logistic": MethodRecord(
         "glm:logistic", "logistic regression", "Logistic regression, by unpenalised maximum likelihood."
@@ -83,6 +91,10 @@ class OutcomeModelRecord:
     wording: str
     # It makes up for imbalance in terms up to this degree: 1 for covariates, 2 for their squares and products.
     degree: int
+
+    @property
+    def is_flexible(self) -> bool:
+        return self.degree > 1
 
 
 OUTCOME_MODELS = {

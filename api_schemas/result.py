@@ -6,7 +6,7 @@ from api_schemas.balance import Balance, Overlap
 from api_schemas.base import Figure, Model
 from api_schemas.errors import Problem
 from api_schemas.model_summary import ModelSummary
-from api_schemas.spec import Estimand, Spec
+from api_schemas.spec import Estimand, Missing, Spec
 
 SeMethod = Literal[
     "stratified",
@@ -22,8 +22,19 @@ VerdictLevel = Literal["ok", "caution", "unreliable"]
 
 
 class Ratio(Model):
+    """A figure is null where it has no bound, as when the control arm has no events."""
+
     estimate: Figure
     ci: tuple[Figure, Figure]
+
+
+class Textbook(Model):
+    """The symmetric Wald interval and its test, as Godfrey's equation 1.8 or Stata gives them."""
+
+    se: float
+    ci: tuple[float, float]
+    z: Figure
+    p_value: Figure
 
 
 class Stratum(Model):
@@ -60,6 +71,8 @@ class Dropped(Model):
 class Imputed(Model):
     name: str
     rows: int
+    fill: Literal["median", "regression", "multiple"] = "median"
+    """With `median`, a category's gaps are a level of their own."""
 
 
 class Shift(Model):
@@ -145,6 +158,20 @@ class Sensitivity(Model):
     robustness: Robustness | None
 
 
+class Imputation(Model):
+    count: int
+    missing_information: float
+    """The share of the estimate's variance that is due to the gaps."""
+
+
+class Remedy(Model):
+    """The effect under another setting of `missing`. For `impute` it is from three imputations."""
+
+    missing: Missing
+    estimate: float
+    se: float
+
+
 class Effect(Model):
     outcome: str | None = None
     arm: str | None = None
@@ -154,13 +181,18 @@ class Effect(Model):
     estimate: float
     """Treated minus control, in the outcome's units; for a binary outcome, the risk difference."""
     se: float
+    """The distance to the end of the 95% interval that faces 0, over 1.96."""
     se_method: SeMethod
     ci: tuple[float, float]
+    """Longer on the side of the outcome's tail."""
     z: Figure
     p_value: Figure
     p_value_adjusted: Figure = None
     """Allowing for all the job's effects but negative controls, which allow for each other."""
     significant: bool
+    """Just when `ci` leaves out 0, and each ratio's leaves out 1."""
+    textbook: Textbook | None = None
+    """For any method but `auto`."""
     mean_treated: float
     """The target population's mean outcome (or risk) under treatment."""
     mean_control: float
@@ -168,6 +200,9 @@ class Effect(Model):
     outcome_sd: Figure = None
     outcomes_missing: int = 0
     """Rows of the design that lack this outcome, and that rows like them stand in for."""
+    imputation: Imputation | None = None
+    remedies: list[Remedy] = []
+    """The others that were tried, where the covariates' gaps left a doubt."""
     event: str | None = None
     """For a binary outcome, the level that counts as the event."""
     risk_ratio: Ratio | None = None
@@ -203,6 +238,8 @@ class Heterogeneity(Model):
     p_value: float
     p_value_holm: float
     """Allowing for the number of subgroup columns."""
+    left_out: list[str] = []
+    """The levels that it does not cover, as their effect is `unreliable`."""
 
 
 class Subgroups(Model):

@@ -15,11 +15,13 @@ from api_schemas.methods import METHODS, TUNABLE, Method
 
 Estimand = Literal["ate", "att", "atc", "ato"]
 Tuning = Literal["balance", "prediction", "none"]
+Missing = Literal["auto", "impute", "indicator", "drop", "error"]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 Names = Annotated[list[Name], Field(max_length=10_000)]
 Level = StrictBool | StrictInt | float | Name
 Probability = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[StrictInt, Field(ge=0, lt=2**32)]
+MOST_DEFAULT_IMPUTATIONS = 50
 
 
 class Options(RequestModel):
@@ -46,11 +48,14 @@ class Options(RequestModel):
     """Default: `auto` when the method is `auto`, else `none`."""
     outcome_covariates: Annotated[Names, Field(min_length=1)] | None = None
     """The outcome model's columns. Default: the covariates."""
-    missing: Literal["indicator", "drop", "error"] = "indicator"
-    """What to do with gaps in covariates."""
+    missing: Missing = "auto"
+    """What to do with gaps in covariates. `auto` keeps to complete rows where a column's gaps matter, and fills the
+    rest. `impute` is multiple imputation, which reads the outcomes."""
+    imputations: Annotated[StrictInt, Field(ge=2, le=200)] | None = None
+    """For `impute`. Default: one for each percent of information that is missing, from 10 to 50."""
     missing_outcome: Literal["weight", "drop"] | None = None
     """Keep a row with no outcome in the design and let rows like it stand in, or drop it for that outcome.
-    Default: `weight` with several outcomes, else `drop`."""
+    Default: `weight` under method `auto` or with several outcomes, else `drop`."""
     trim: Literal["common_support", "crump"] | tuple[Probability, Probability] | None = None
     """Leave out rows with extreme scores: by a rule, or outside these bounds."""
     ratio: Annotated[StrictInt, Field(ge=1, le=20)] | None = None
@@ -79,6 +84,14 @@ class OutcomeSpec(RequestModel):
     """The level that counts as the event. Needed for two levels other than 0/1, true/false or yes/no."""
     negative_control: StrictBool = False
     """The treatment cannot have changed it, so an effect on it is a sign of confounding."""
+    winsorise: Annotated[float, Field(gt=0.5, lt=1)] | tuple[Probability, Probability] | None = None
+    """The quantile, over both arms, above which values are cut, such as 0.99; or a lower and an upper one."""
+
+    @model_validator(mode="after")
+    def _check_quantiles(self) -> Self:
+        if isinstance(self.winsorise, tuple) and self.winsorise[0] >= self.winsorise[1]:
+            raise refusal("outcomes", "The lower quantile of `winsorise` must be below the upper")
+        return self
 
 
 class Question(RequestModel):
@@ -130,6 +143,7 @@ CONDITIONAL_OPTIONS = {
     "replace": _of_adjustment("replace", True),
     "caliper": _of_adjustment("caliper"),
     "exact": _of_adjustment("exact", []),
+    "imputations": Condition(lambda o: o.missing == "impute", "missing 'impute'"),
     "score_column": Condition(lambda o: METHODS[o.method].reads_scores, "method 'provided'"),
     "terms": Condition(lambda o: not METHODS[o.method].reads_scores, "a method that fits scores", []),
 }
@@ -175,7 +189,7 @@ class Spec(Options, Question):
         self.tuning = self.tuning or ("balance" if self.method in TUNABLE else "none")
         self.outcome_model = self.outcome_model or (METHODS[self.method].outcome_model if outcomes else "none")
         if outcomes and not self.missing_outcome:
-            self.missing_outcome = "weight" if outcomes > 1 else "drop"
+            self.missing_outcome = "weight" if outcomes > 1 else METHODS[self.method].missing_outcome
 
     def _check_hyperparameters(self) -> None:
         try:
@@ -234,6 +248,12 @@ class Spec(Options, Question):
                 "leave it out, or set replace to false",
             ),
             (
+                "bootstrap",
+                self.bootstrap and self.missing == "impute",
+                "Multiple imputation takes its standard error from Rubin's rules: leave out the bootstrap, "
+                "or set missing to 'auto'",
+            ),
+            (
                 "cluster",
                 self.cluster and self.replace,
                 "The standard error of matching with replacement assumes independent rows: "
@@ -252,6 +272,7 @@ class Spec(Options, Question):
                 "This option needs `outcome`. In `outcomes`, give an outcome's `value`",
             ),
             ("missing_outcome", no_outcome and self.missing_outcome, "This option needs an outcome"),
+            ("imputations", no_outcome and self.imputations, "This option needs an outcome"),
             ("bootstrap", no_outcome and self.bootstrap, "This option needs an outcome"),
             (
                 "outcome_covariates",

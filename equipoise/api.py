@@ -1,17 +1,19 @@
 """The Python interface: a pandas or polars data frame in, a result out."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal, Never, Protocol
 
 import polars as pl
 from pydantic import PrivateAttr, ValidationError
 
-from api_schemas.errors import invalid_request
+from api_schemas.errors import EquipoiseError, invalid_request
 from api_schemas.methods import OWN_CLASSIFIER
 from api_schemas.result import Result
-from api_schemas.spec import Estimand, Level, Spec, Tuning
+from api_schemas.spec import Estimand, Level, Missing, Spec, Tuning
 from equipoise.data.frames import as_polars, digest, snapshot
 from equipoise.data.origin import Origin
+from equipoise.outcomes.follow_up import companions
 from equipoise.report.page import render_report
 from equipoise.report.summary import text_summary
 from equipoise.results.exports import analysed_data, table_in_result
@@ -82,7 +84,8 @@ def estimate(
     estimand: Estimand = "ate",
     outcome_model: Literal["none", "linear", "auto"] | None = None,
     outcome_covariates: Sequence[str] | None = None,
-    missing: Literal["indicator", "drop", "error"] = "indicator",
+    missing: Missing = "auto",
+    imputations: int | None = None,
     missing_outcome: Literal["weight", "drop"] | None = None,
     trim: Literal["common_support", "crump"] | Sequence[float] | None = None,
     ratio: int | None = None,
@@ -114,7 +117,12 @@ def estimate(
         raise invalid_request(error) from None
     frame = snapshot(frame)
     data = as_polars(frame, spec.roles())
-    output = analyse(data, spec, Allowance(), Origin(digest(data)), classifier=classifier)
+    origin = Origin(digest(data))
+    for name in companions([str(name) for name in frame.columns], data.columns) if spec.outcome_specs() else []:
+        # A column that cannot be read is no reason to refuse an analysis that does not use it.
+        with suppress(EquipoiseError):
+            data = data.hstack(as_polars(frame, {"outcome": [name]}))
+    output = analyse(data, spec, Allowance(), origin, classifier=classifier)
     result = Estimate.model_construct(**dict(output.result))
     result._tables, result._frame = output.tables, frame
     return result

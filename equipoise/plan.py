@@ -22,7 +22,9 @@ class Plan:
     estimation: EstimationOptions
     # Whether an outcome's gaps are dropped before its design, rather than weighted for.
     drops_missing_outcomes: bool
+    imputations: int | None
     bootstrap: int
+    reports_textbook: bool
     alpha: float
 
     @classmethod
@@ -35,15 +37,24 @@ class Plan:
         )
         return cls(
             cohort=CohortOptions(
-                spec.covariates, spec.terms, spec.outcome_covariates or [], spec.missing, spec.seed, limits
+                spec.covariates,
+                spec.terms,
+                spec.outcome_covariates or [],
+                spec.missing,
+                not method.shrinks_levels,
+                population.arm,
+                spec.seed,
+                limits,
             ),
             learner=LearnerOptions(
                 spec.method, spec.hyperparameters, spec.tuning or "none", design, spec.seed, classifier
             ),
             design=design,
             requires_overlap=method.guards_overlap,
-            estimation=EstimationOptions(model, method.guards_overlap and model.degree > 1, spec.seed),
+            estimation=EstimationOptions(model, method.guards_overlap and model.is_flexible, spec.seed),
             drops_missing_outcomes=spec.missing_outcome == "drop",
+            imputations=spec.imputations,
             bootstrap=spec.bootstrap or 0,
+            reports_textbook=method.is_textbook,
             alpha=spec.alpha,
         )

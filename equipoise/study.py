@@ -9,12 +9,14 @@ from api_schemas.limits import Limits
 from api_schemas.result import Reason
 from api_schemas.spec import Spec
 from equipoise.data.checks import CohortOptions, usable_rows
-from equipoise.data.column_names import Frame, select_columns
+from equipoise.data.column_names import ColumnNames, Frame, select_columns
 from equipoise.data.raw_column import RawColumn
 from equipoise.data.study_columns import Roles, StudyColumns, read_columns
 from equipoise.numerics.arrays import Codes
 from equipoise.outcomes.families import read_outcome
+from equipoise.outcomes.follow_up import companions, signs_of_censoring
 from equipoise.outcomes.outcome import Outcome
+from equipoise.outcomes.winsorising import winsorised
 
 
 @dataclass(frozen=True)
@@ -58,5 +60,16 @@ def read_study(frame: Frame, spec: Spec, limits: Limits) -> tuple[Study, pl.Seri
     roles = Roles(**{field.name: getattr(spec, field.name) for field in fields(Roles)})
     columns = read_columns(data, roles, limits.max_levels, notes)
     field = "outcome" if spec.outcome else "outcomes"
-    outcomes = [read_outcome(RawColumn(data[each.column], field, notes), each) for each in spec.outcome_specs()]
+    available = ColumnNames(frame.collect_schema().names())
+    others = companions(available.names, [available.find(name, field) for name in spec.columns()])
+    # A time and its event may both be outcomes.
+    others += [available.find(each.column, field) for each in spec.outcome_specs()]
+    outcomes = []
+    for each in spec.outcome_specs():
+        raw = RawColumn(data[each.column], field, notes)
+        outcome = read_outcome(raw, each)
+        outcome = replace(outcome, findings=signs_of_censoring(outcome, frame, others))
+        outcomes.append(
+            winsorised(outcome, raw, each.winsorise, ~columns.treatment.missing) if each.winsorise else outcome
+        )
     return Study(columns, outcomes), data[spec.id_column] if spec.id_column else None, notes

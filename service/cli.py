@@ -92,6 +92,9 @@ def estimate(
     negative_controls: Annotated[
         str | None, option("Outcomes that the treatment cannot have changed.", metavar="A,B")
     ] = None,
+    winsorise: Annotated[
+        str | None, option("Cut every outcome at this quantile, such as 0.99, or at two, such as 0.01,0.99.")
+    ] = None,
     id_column: Annotated[str | None, option("The column that identifies rows.")] = None,
     covariates: Annotated[str | None, option("Columns to adjust for.", metavar="A,B")] = None,
     treated_value: Annotated[str | None, option("The level that counts as treated, unless 1, true or yes.")] = None,
@@ -110,8 +113,13 @@ def estimate(
     estimand: Annotated[str | None, option("ate (default), att, atc or ato.")] = None,
     outcome_model: Annotated[str | None, option("none, linear or auto.")] = None,
     outcome_covariates: Annotated[str | None, option("The outcome model's columns.", metavar="A,B")] = None,
-    missing: Annotated[str | None, option("Gaps in covariates: indicator (default), drop or error.")] = None,
-    missing_outcome: Annotated[str | None, option("Gaps in an outcome: weight (default for several) or drop.")] = None,
+    missing: Annotated[
+        str | None, option("Gaps in covariates: auto (default), impute, indicator, drop or error.")
+    ] = None,
+    imputations: Annotated[int | None, option("How many, for impute.")] = None,
+    missing_outcome: Annotated[
+        str | None, option("Gaps in an outcome: weight (default for auto or several) or drop.")
+    ] = None,
     trim: Annotated[str | None, option("common_support, crump, or bounds such as 0.1,0.9.")] = None,
     ratio: Annotated[int | None, option("Matches per row.")] = None,
     replace: Annotated[

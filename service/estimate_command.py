@@ -52,7 +52,9 @@ def run_estimate(
         base.pop("outcomes" if "outcome" in given else "outcome", None)
     try:
         fields = base | {name: given[name] for name in Spec.model_fields if name in given}
-        spec = Spec.model_validate(_with_negative_controls(fields, given.get("negative_controls", [])))
+        spec = Spec.model_validate(
+            _with_outcome_options(fields, given.get("negative_controls", []), given.get("winsorise"))
+        )
         reading_options = ReadOptions.model_validate(
             {name: given[name] for name in ReadOptions.model_fields if name in given}
         )
@@ -85,17 +87,20 @@ def run_estimate(
     return result
 
 
-def _with_negative_controls(fields: dict[str, Any], controls: list[str]) -> dict[str, Any]:
-    """They follow the other outcomes."""
-    if not controls:
+def _with_outcome_options(fields: dict[str, Any], controls: list[str], winsorise: Any) -> dict[str, Any]:
+    """Negative controls follow the other outcomes."""
+    if not controls and winsorise is None:
         return fields
     others = [each for each in Spec.model_validate(fields).outcome_specs() if each.column not in controls]
     outcomes = [*others, *(OutcomeSpec(column=name, negative_control=True) for name in controls)]
-    return fields | {"outcome": None, "outcome_value": None, "outcomes": outcomes}
+    if not outcomes:
+        raise EquipoiseError("invalid_spec", "--winsorise needs an outcome.", "outcomes")
+    cut = {} if winsorise is None else {"winsorise": winsorise}
+    return fields | {"outcome": None, "outcome_value": None, "outcomes": [dict(each) | cut for each in outcomes]}
 
 
 def _parsed(name: str, value: Any) -> Any:
-    if name in LISTS or (name == "trim" and "," in value):
+    if name in LISTS or (name in ("trim", "winsorise") and "," in value):
         # As a line of CSV, so that a name with a comma can be quoted.
         return [item.strip() for item in next(csv.reader([value], skipinitialspace=True), [])]
     return int(value) if name == "strata" and value.isdecimal() else value

@@ -39,6 +39,11 @@ class Arms:
         return np.diff(np.searchsorted(self.codes, np.arange(len(self) + 1)))
 
     @cached_property
+    def by_size(self) -> list[int]:
+        """Their codes, the smallest first. Naming another arm as the control leaves this order as it is."""
+        return sorted(range(len(self)), key=lambda code: (-self.sizes[code], self.labels[code]), reverse=True)
+
+    @cached_property
     def indicators(self) -> Mask:
         """(arms, rows): whether the row is in the arm."""
         return np.asarray(self.codes == np.arange(len(self))[:, None])

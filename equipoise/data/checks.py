@@ -27,6 +27,8 @@ class CohortOptions:
     terms: Sequence[Sequence[str]]
     outcome_covariates: Sequence[str]
     missing: str
+    pools_rare_levels: bool
+    target_arm: int | None
     seed: int
     limits: Limits
 
@@ -50,7 +52,7 @@ def usable_rows(columns: StudyColumns, options: CohortOptions) -> tuple[Codes, d
             if _separates(column, [arm[:GLANCE_ROWS] for arm in pair]) and _separates(column, list(pair)):
                 detail = (
                     f"Column {quoted(name)} tells the arms apart perfectly, so no row has anyone to be compared with. "
-                    "If it is a copy or a result of the treatment, take it out of the covariates."
+                    "If it is an id, or a copy or a result of the treatment, take it out of the covariates."
                 )
                 raise EquipoiseError("covariate_separates_arms", detail, "covariates")
     kept = np.flatnonzero(usable)

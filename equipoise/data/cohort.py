@@ -12,6 +12,9 @@ from equipoise.data.checks import CohortOptions, usable_rows
 from equipoise.data.columns import Column
 from equipoise.data.features import Features, expand, independent, with_products
 from equipoise.data.order import RowOrder, order_rows
+from equipoise.data.probe import Probe, make_probe
+from equipoise.data.rare_levels import pool_rare_levels
+from equipoise.data.repeated_units import with_repeated_units
 from equipoise.data.sample import Sample
 from equipoise.data.study_columns import StudyColumns
 from equipoise.numerics.arrays import Codes, Floats, Mask
@@ -27,6 +30,8 @@ class Cohort:
     rows: Codes  # the columns' row for each row of the sample
     sample: Sample
     outcome_predictors: Features
+    probe: Probe
+    pooled: list[str]  # the covariates whose rare levels the models take as one
     notes: list[Reason]
 
     def ordered_by(self, outcome: Column) -> "Cohort":
@@ -73,13 +78,25 @@ def make_cohort(columns: StudyColumns, options: CohortOptions, threads: Threads)
         for_outcomes = Features.select(*expanded(sorted(options.outcome_covariates), rows))
         if not for_outcomes.terms:
             raise EquipoiseError("no_covariates", "Every outcome covariate is constant.", "outcome_covariates")
-    return Cohort(columns, dropped, order, rows, _sample(columns, rows, covariates, predictors), for_outcomes, notes)
+    arms, pooled = Arms(columns.arm_codes[rows], columns.treatment.labels[::-1]), list[str]()
+    if options.pools_rare_levels:
+        shared = for_outcomes is predictors
+        predictors, pooled = pool_rare_levels(predictors, arms, options.target_arm)
+        for_outcomes = predictors if shared else pool_rare_levels(for_outcomes, arms, options.target_arm)[0]
+    if pooled:
+        message = f"The models take the rare levels of {listed(pooled)} as one, as some occur in one arm only."
+        notes.append(Reason(code="rare_levels_pooled", message=message))
+    probe = make_probe([columns.covariates[name] for name in names], rows)
+    if not columns.cluster:
+        columns = with_repeated_units(columns, rows, probe)
+    sample = _sample(columns, rows, arms, covariates, predictors)
+    return Cohort(columns, dropped, order, rows, sample, for_outcomes, probe, pooled, notes)
 
 
-def _sample(columns: StudyColumns, rows: Codes, covariates: Features, predictors: Features) -> Sample:
+def _sample(columns: StudyColumns, rows: Codes, arms: Arms, covariates: Features, predictors: Features) -> Sample:
     exact = [column.values[rows].astype(np.intp) for column in columns.exact]
     return Sample(
-        arms=Arms(columns.arm_codes[rows], columns.treatment.labels[::-1]),
+        arms=arms,
         weight=_mean_one(columns.weight.values[rows]) if columns.weight else np.ones(len(rows)),
         covariates=covariates,
         predictors=predictors,

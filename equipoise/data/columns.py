@@ -1,9 +1,10 @@
 """What a column is in an analysis: numbers, levels, or one of two values. Rows in messages count from 1."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -20,30 +21,41 @@ GARBLED = "[\u0080-\u009f\u0192\u201a\u2020\u2021\u02c6\u2030\u2039\u02dc]"
 
 
 @dataclass(frozen=True)
-class Numbers:
+class _Column:
     name: str
+    values: Any
+    imputed: Mask | None = field(default=None, kw_only=True)  # the rows whose value was drawn
+
+    @cached_property
+    def missing(self) -> Mask:
+        raise NotImplementedError
+
+    @property
+    def gaps(self) -> Mask:
+        """The rows that came without a value."""
+        return self.missing if self.imputed is None else self.imputed
+
+    def take(self, rows: Codes) -> Self:
+        return replace(self, values=self.values[rows], imputed=None if self.imputed is None else self.imputed[rows])
+
+
+@dataclass(frozen=True)
+class Numbers(_Column):
     values: Floats  # NaN where missing
 
     @cached_property
     def missing(self) -> Mask:
         return np.isnan(self.values)
 
-    def take(self, rows: Codes) -> "Numbers":
-        return replace(self, values=self.values[rows])
-
 
 @dataclass(frozen=True)
-class Levels:
-    name: str
+class Levels(_Column):
     values: Codes  # positions in `labels`; -1 where missing
     labels: list[str]
 
     @cached_property
     def missing(self) -> Mask:
         return self.values < 0
-
-    def take(self, rows: Codes) -> "Levels":
-        return replace(self, values=self.values[rows])
 
 
 Column = Numbers | Levels

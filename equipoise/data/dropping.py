@@ -7,6 +7,8 @@ from equipoise.data.study_columns import StudyColumns
 from equipoise.numerics.arrays import Codes, Mask
 
 MOST_NAMED = 100
+# The reason of rows that others stand for, so that the population stays as it was.
+STOOD_FOR = "missing_confounder"
 
 
 def rows_to_drop(columns: StudyColumns, missing: str) -> dict[str, Mask]:
@@ -19,6 +21,7 @@ def rows_to_drop(columns: StudyColumns, missing: str) -> dict[str, Mask]:
         *(("missing_exact", column.missing) for column in columns.exact),
         ("zero_weight", columns.weight.values == 0 if columns.weight else None),
         *(("missing_covariate", column.missing) for column in columns.covariates.values() if missing == "drop"),
+        (STOOD_FOR, columns.lacks_confounder),
     ]
     reasons: dict[str, Mask] = {}
     dropped = np.zeros(len(columns), bool)
@@ -39,6 +42,6 @@ def _refuse_gaps(gaps: dict[str, Codes]) -> None:
         more = f"; and {len(found) - MOST_NAMED:,} more columns" * (len(found) > MOST_NAMED)
         detail = (
             f"Covariates have missing values: {'; '.join(found[:MOST_NAMED])}{more}. "
-            "Fill them in, or set missing to 'indicator' or 'drop'."
+            "Fill them in, or set missing to 'auto'."
         )
         raise EquipoiseError("missing_values", detail, "missing")

@@ -25,6 +25,7 @@ class Term:
     scale: float
     # The commonest level of a category, which models leave out.
     reference: bool = False
+    is_gap: bool = False  # whether it marks the covariate's gaps
 
     @property
     def label(self) -> str:
@@ -49,6 +50,23 @@ class Features:
     def take(self, rows: Codes) -> "Features":
         return replace(self, values=self.values.T.take(rows, axis=1).T)
 
+    def columns_by_name(self, first: int = 0) -> dict[str, list[int]]:
+        """Each covariate's columns, numbered from `first`."""
+        found: dict[str, list[int]] = {}
+        for column, term in enumerate(self.terms, first):
+            found.setdefault(term.name, []).append(column)
+        return found
+
+    def observed(self) -> dict[str, Mask]:
+        """For each covariate with gaps, the rows that have a value of their own."""
+        return {term.name: self.values[:, column] < 0 for column, term in enumerate(self.terms) if term.is_gap}
+
+    def with_gaps(self) -> list[tuple[list[int], Mask]]:
+        """For each covariate with gaps, the columns of its values, and the rows that have a value of their own."""
+        columns = self.columns_by_name()
+        found = [(columns[name][:-1], seen) for name, seen in self.observed().items()]
+        return [(own, seen) for own, seen in found if own]
+
 
 def expand(columns: list[Column], rows: Codes, threads: Threads) -> Features:
     """The given rows of the columns. A level that is absent from them, or a constant, gets no term."""
@@ -58,8 +76,9 @@ def expand(columns: list[Column], rows: Codes, threads: Threads) -> Features:
         column, first = job
         filled = []
         for position, (level, values, reference) in enumerate(_parts(column.take(rows)), first):
-            if term := _standardise(values, matrix[position], column.name, level, reference):
-                filled.append((position, term))
+            if term := standardise(values, matrix[position], column.name, level, reference):
+                # By identity, as a category may have a level that is called so.
+                filled.append((position, replace(term, is_gap=level is MISSING)))
         return filled
 
     starts = np.cumsum([0, *map(most_terms, columns)]).tolist()
@@ -87,7 +106,7 @@ def with_products(features: Features, products: Sequence[Sequence[str]]) -> Feat
     for columns in sorted(factors):
         parts = [features.terms[column].unstandardised(features.values[:, column]) for column in columns]
         name = " * ".join(features.terms[column].label for column in columns)
-        if term := _standardise(np.prod(parts, axis=0), matrix[len(terms)], name, None, reference=False):
+        if term := standardise(np.prod(parts, axis=0), matrix[len(terms)], name, None, reference=False):
             terms.append(term)
     return Features(matrix[: len(terms)].T, terms)
 
@@ -115,7 +134,7 @@ def independent(features: Features, order: list[int], threads: Threads) -> list[
 
 def most_terms(column: Column) -> int:
     """The columns of a matrix that it can expand to."""
-    return (len(column.labels) if isinstance(column, Levels) else 1) + bool(column.missing.any())
+    return (len(column.labels) if isinstance(column, Levels) else 1) + bool(column.gaps.any())
 
 
 def _parts(column: Column) -> Iterator[tuple[str | None, Floats | Mask, bool]]:
@@ -130,11 +149,12 @@ def _parts(column: Column) -> Iterator[tuple[str | None, Floats | Mask, bool]]:
     elif not missing.all():
         median = np.quantile(column.values[~missing], 0.5, method="lower")
         yield None, np.where(missing, median, column.values), False
-    if missing.any():
-        yield MISSING, missing, False
+    if column.gaps.any():
+        yield MISSING, column.gaps, False
 
 
-def _standardise(values: Floats | Mask, out: Floats, name: str, level: str | None, reference: bool) -> Term | None:
+def standardise(values: Floats | Mask, out: Floats, name: str, level: str | None, reference: bool) -> Term | None:
+    """Writes to `out`. None for a constant."""
     lowest, highest = float(values.min()), float(values.max())
     if highest - lowest <= 1e-14 * abs(highest) + 1e-300:
         return None

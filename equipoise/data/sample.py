@@ -47,9 +47,12 @@ class Sample:
 
     def folds(self, count: int, random: np.random.Generator) -> Codes:
         """A fold for each row. Each fold holds its share of every arm, and no cluster is split."""
-        units = np.arange(len(self)) if self.cluster is None else first_appearance(self.cluster)
+        # Smallest arm first, so that the folds are the same whichever arm is called treated.
+        arms = [np.arange(len(self))[self.arms[code]] for code in self.arms.by_size]
+        rows, units = np.concatenate(arms), np.empty(len(self), np.intp)
+        units[rows] = np.arange(len(self)) if self.cluster is None else first_appearance(self.cluster[rows])
         # A unit is dealt out with the first arm that it has rows in.
-        ends = np.maximum.accumulate([units[arm].max(initial=-1) + 1 for arm in self.arms])
+        ends = np.maximum.accumulate([units[arm].max(initial=-1) + 1 for arm in arms])
         order = [
             end - size + random.permutation(size) for end, size in zip(ends, np.diff(ends, prepend=0), strict=True)
         ]

@@ -49,6 +49,10 @@ class StudyColumns:
     score: Numbers | None
     # Rows that are dropped for a gap in the outcome. It is all that a design learns of one.
     lacks_outcome: Mask | None = None
+    # Rows that are left out for a gap that matters, and that the others stand for.
+    lacks_confounder: Mask | None = None
+    # The covariates that showed rows to be one unit, where `cluster` was found and not named.
+    repeated_in: list[str] | None = None
 
     def __len__(self) -> int:
         return len(self.input_rows)
@@ -70,6 +74,7 @@ class StudyColumns:
             weight=self.weight and self.weight.take(rows),
             score=self.score and self.score.take(rows),
             lacks_outcome=None if self.lacks_outcome is None else self.lacks_outcome[rows],
+            lacks_confounder=None if self.lacks_confounder is None else self.lacks_confounder[rows],
         )
 
 

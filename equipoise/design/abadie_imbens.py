@@ -15,21 +15,22 @@ from equipoise.inference.likelihood import Likelihood
 from equipoise.inference.sandwich import is_positive_definite
 from equipoise.numerics.arrays import Codes, Floats, Mask
 from equipoise.numerics.least_squares import cross, solve
+from equipoise.numerics.weighted import divide
 
 # Conditional variances and covariances come from so many rows of one arm with the nearest scores.
 LOCAL_ROWS = 2
 
 
 class _Neighbourhoods:
-    """`rows` has each arm's in the order of their scores. `of(a, b)` gives, for those of a, windows into those of b."""
+    """`rows` has each arm's, by exact group and score. `of(a, b)` gives, for those of a, windows into those of b."""
 
     def __init__(self, design: Design) -> None:
-        self.scores, self.rows = design.scores.values, design.sample.arms.split(design.scores.order)
+        self.scores, self.groups = design.scores.values, design.sample.exact
+        self.rows = design.sample.arms.split(design.scores.order_within(self.groups))
         self.of = cache(self._windows)
 
     def _windows(self, seeking: int, pool: int) -> tuple[Codes, Codes]:
-        one_group = np.broadcast_to(0, len(self.scores))
-        candidates = find_candidates(self.rows[seeking], self.rows[pool], self.scores, one_group)
+        candidates = find_candidates(self.rows[seeking], self.rows[pool], self.scores, self.groups)
         return nearest_windows(candidates, self.scores, LOCAL_ROWS)
 
 
@@ -44,9 +45,9 @@ class MatchesWithReplacement(Structure):
     distance: float
 
     def estimates(self, design: Design, means: ArmMeans, units: Codes) -> Estimates:
-        """Their formulas are for rows that count alike. Otherwise the weights are taken as fixed."""
+        """Their formulas are for independent rows that count alike. Otherwise the weights are taken as fixed."""
         sample, likelihood = design.sample, design.scores.likelihood
-        if sample.is_weighted or means.censoring_influence is not None:
+        if sample.is_weighted or sample.cluster is not None or means.censoring_influence is not None:
             return super().estimates(design, means, units)
         nearby = _Neighbourhoods(design)
         covariance = self._covariance(means, nearby)
@@ -91,7 +92,9 @@ class MatchesWithReplacement(Structure):
         for arm, ordered in enumerate(nearby.rows):
             low, high = nearby.of(arm, arm)
             size, local = high - low, residuals[ordered]
-            noise[ordered] = (window_sums(local**2, low, high) - window_sums(local, low, high) ** 2 / size) / (size - 1)
+            found = divide(window_sums(local**2, low, high) - window_sums(local, low, high) ** 2 / size, size - 1.0)
+            # A row that is its arm's only one in an exact group takes the others' mean.
+            noise[ordered] = np.where(size > 1, found, found[size > 1].mean() if size.max() > 1 else local.var())
         noise *= means.inflation**2
         weights, spread = means.weights + means.model_weights, imputed * means.target
         return np.asarray(spread @ spread.T + (weights * noise) @ weights.T - np.diag(in_arm @ (counted * noise)))

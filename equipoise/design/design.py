@@ -41,6 +41,12 @@ class Structure:
         """The arms' means with their covariance. `units` is the cohort's."""
         return design.from_influence(means, means.influence(), "influence", units)
 
+    def textbook(self, design: "Design", means: ArmMeans, estimates: Estimates) -> Estimates:
+        """Those `estimates` as textbooks have them: with no allowance for an outcome model's degrees of freedom."""
+        if not means.is_modelled or not estimates.influence:
+            return estimates
+        return self.estimates(design, replace(means, inflation=1.0), estimates.influence.units)
+
     def summary(self, design: "Design") -> dict[str, Any]:
         """Its fields of a result's `design`."""
         return {}

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from api_schemas.model_summary import ModelSummary
-from equipoise.diagnostics.finding import Finding
 from equipoise.inference.likelihood import Likelihood
 from equipoise.numerics.arrays import Codes, Floats
 
@@ -18,7 +17,7 @@ class Scores:
     values: Floats  # (rows,): the chance of being treated
     summary: ModelSummary = field(default_factory=lambda: ModelSummary(method="provided"))
     likelihood: Callable[[], Likelihood] | None = None  # computed only if a standard error asks
-    findings: list[Finding] = field(default_factory=list)
+    is_separated: bool = False  # whether the fit ran off to scores of 0 or 1
 
     @cached_property
     def order(self) -> Codes:

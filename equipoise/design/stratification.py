@@ -1,20 +1,26 @@
 """Strata of the propensity score (Godfrey 2021, section 1.4)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from api_schemas.result import SeMethod
 from equipoise.data.sample import Sample
 from equipoise.design.design import Adjusted, Design, DesignOptions, Structure
+from equipoise.design.estimands import TREATED
 from equipoise.design.scores import Scores
 from equipoise.design.sets import influence_within_sets, set_count, weight_sets
+from equipoise.design.tied_scores import with_cuts_between_ties
 from equipoise.inference.arm_means import ArmMeans
 from equipoise.inference.estimates import Estimates
 from equipoise.numerics.arrays import Codes, Floats
 from equipoise.numerics.codes import combine_codes, renumber
+from equipoise.numerics.weighted import totals
 
 MIN_CELL_ROWS = 2
+# By default each distinct score gets a stratum, if that takes no more than so many times the usual number.
+MOST_BLOCKS_PER_STRATUM = 4
 
 
 @dataclass(frozen=True)
@@ -24,30 +30,54 @@ class Strata(Structure):
     requested: int
 
     def estimates(self, design: Design, means: ArmMeans, units: Codes) -> Estimates:
-        """For a plain analysis, sum_k s_k^2 v_ka / n_ka: equation 1.8, with the target's shares s_k."""
+        """For a plain analysis, equation 1.8 plus the spread of the strata's effects, sum_k s_k (d_k - d)^2 / n."""
+        influence, dependent = influence_within_sets(design, means)
+        method: SeMethod = "stratified" if _is_plain(design, means) else "influence"
+        return design.from_influence(means, influence, method, units, dependent)
+
+    def textbook(self, design: Design, means: ArmMeans, estimates: Estimates) -> Estimates:
+        """Equation 1.8 alone, sum_k s_k^2 v_ka / n_ka with the target's shares s_k. It is for the sample at hand."""
+        if not _is_plain(design, means):
+            return super().textbook(design, means, estimates)
         assert design.sets is not None
-        if not means.is_plain or design.sample.is_weighted or design.sample.cluster is not None:
-            influence, dependent = influence_within_sets(design, means)
-            return design.from_influence(means, influence, "influence", units, dependent)
-        # The sandwich of these values is that sum.
         cells = means.arms.cells(design.sets, design.sample.weight)
-        deviations = means.residuals - cells.moments(means.residuals)[0].ravel()[cells.index]
-        deviations *= np.sqrt(cells.rows / (cells.rows - 1)).ravel()[cells.index]
-        return design.from_influence(means, means.weights * deviations, "stratified", units)
+        shares = totals(design.sets + 1, means.target)[1:]
+        return replace(
+            estimates, covariance=np.diag(shares**2 @ (cells.moments(means.residuals)[1] / (cells.rows - 1)))
+        )
 
     def summary(self, design: Design) -> dict[str, Any]:
         return {"strata_requested": self.requested, "strata_used": set_count(design)}
 
 
+def _is_plain(design: Design, means: ArmMeans) -> bool:
+    return means.is_plain and not design.sample.is_weighted and design.sample.cluster is None
+
+
 def adjust(sample: Sample, scores: Scores, options: DesignOptions) -> Adjusted:
     """Cut at quantiles of the target's scores, into max(5, n^(1/3)) strata unless a number is given."""
-    count = options.strata if isinstance(options.strata, int) else max(5, round(len(sample) ** (1 / 3)))
-    target = options.population.weights(sample)[scores.order]
-    cuts = _cut_points(scores.ascending[target > 0], target[target > 0], count)
+    # Which way a score on a cut goes, and a short stratum, must not depend on which arm is called treated.
+    leading = sample.arms.by_size[0] if options.population.arm is None else options.population.arm
+    direction = 1 if leading == TREATED else -1
+    order, ascending = scores.order[::direction], direction * scores.ascending[::direction]
+    target = options.population.weights(sample)[order]
+    of_target, target = ascending[target > 0], target[target > 0]
+    count = options.strata if isinstance(options.strata, int) else _default_count(len(sample), of_target)
+    cuts = with_cuts_between_ties(_cut_points(of_target, target, count), of_target, target, count)
     bands = np.empty(len(sample), np.intp)
-    bands[scores.order] = np.searchsorted(cuts, scores.ascending, side="right")
-    strata = combine_codes([sample.exact, bands]) if sample.exact.any() else renumber(bands)
-    return weight_sets(_merge_short(strata, sample), sample, options.population, Strata(count))
+    bands[order] = np.searchsorted(cuts, ascending, side="right")
+    merged = _merge_short(_within_exact_groups(bands, sample), sample)
+    strata = merged if direction > 0 else _within_exact_groups(merged.max() - merged, sample)
+    return weight_sets(strata, sample, options.population, Strata(count))
+
+
+def _default_count(rows: int, ascending: Floats) -> int:
+    count, distinct = max(5, round(rows ** (1 / 3))), 1 + int(np.count_nonzero(ascending[1:] != ascending[:-1]))
+    return distinct if count < distinct <= min(MOST_BLOCKS_PER_STRATUM * count, len(ascending) // 4) else count
+
+
+def _within_exact_groups(bands: Codes, sample: Sample) -> Codes:
+    return combine_codes([sample.exact, bands]) if sample.exact.any() else renumber(bands)
 
 
 def _cut_points(ascending: Floats, weights: Floats, count: int) -> Floats:

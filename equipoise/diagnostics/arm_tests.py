@@ -1,4 +1,4 @@
-"""Tests that the arms' means of each covariate are equal, within groups (Godfrey 2021, section 1.5.2)."""
+"""Tests that a covariate's observed means are equal in the arms, within groups (Godfrey 2021, section 1.5.2)."""
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,6 @@ from equipoise.data.features import Term
 from equipoise.data.sample import Sample
 from equipoise.diagnostics.differences import Differences
 from equipoise.numerics.arrays import Codes, Floats
-from equipoise.numerics.weighted import effective_size
 from equipoise.runtime.threads import Threads
 
 # On standardised columns, a smaller standard error is rounding noise in a constant.
@@ -17,20 +16,24 @@ NO_ERROR = 1e-10
 
 def tests_in_strata(sample: Sample, strata: Codes, threads: Threads) -> pl.DataFrame:
     """Welch's t, or for a two-valued column the two-proportion z: a row for each stratum and covariate."""
-    x = sample.covariates.values
-    cells = sample.arms.cells(strata, sample.weight)
-    means, spreads = (
-        np.stack(part, axis=1) for part in zip(*threads.map_columns(cells.moments, x.T, len(x)), strict=True)
-    )
-    return _tests(sample.covariates.terms, means, spreads, cells.sizes[:, None, :])
+    x, cells = sample.covariates.values, sample.arms.cells(strata, sample.weight)
+    seen = {column: rows for columns, rows in sample.covariates.with_gaps() for column in columns}
+
+    def moments(column: int) -> tuple[Floats, ...]:
+        own = sample.arms.cells(strata, sample.weight * seen[column]) if column in seen else cells
+        means, spreads = own.moments(x[:, column])
+        return np.where(own.sizes > 0, means, np.nan), spreads, own.sizes
+
+    by_column = threads.map_columns(moments, range(x.shape[1]), len(x))
+    return _tests(sample.covariates.terms, *(np.stack(part, axis=1) for part in zip(*by_column, strict=True)))
 
 
 def tests_before(sample: Sample, differences: Differences) -> pl.DataFrame:
     """The same tests on the whole unadjusted sample."""
     terms = sample.covariates.terms
-    sizes = np.array([effective_size(sample.weight[arm]) for arm in sample.arms])
+    sizes = differences.sizes_before.T
     spreads = differences.variances_before.T * np.where([[term.binary] for term in terms], 1, 1 - 1 / sizes)
-    return _tests(terms, differences.means_before.T[None], spreads[None], sizes[None, None])
+    return _tests(terms, differences.means_before.T[None], spreads[None], sizes[None])
 
 
 def _tests(terms: list[Term], means: Floats, spreads: Floats, sizes: Floats) -> pl.DataFrame:

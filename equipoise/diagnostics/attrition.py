@@ -4,11 +4,17 @@ import numpy as np
 
 from api_schemas.result import Arm, Dropped, Imputed, PopulationChange, SampleSummary, Shift
 from equipoise.data.cohort import Cohort
+from equipoise.data.dropping import STOOD_FOR
 from equipoise.design.design import Design
 from equipoise.numerics.arrays import Mask
 from equipoise.numerics.weighted import effective_size
 
 MAX_SHIFTS = 5
+
+
+def gone_for_gaps(reason: str) -> bool:
+    """Whether rows left out for that reason lacked a value, and no others stand for them."""
+    return reason.startswith("missing") and reason != STOOD_FOR
 
 
 def exclusions(cohort: Cohort, design: Design) -> dict[str, Mask]:
@@ -21,8 +27,8 @@ def exclusions(cohort: Cohort, design: Design) -> dict[str, Mask]:
     return reasons
 
 
-def describe_sample(cohort: Cohort, design: Design) -> SampleSummary:
-    """Counts by arm, of rows analysed and left out."""
+def describe_sample(cohort: Cohort, design: Design, by_regression: list[str]) -> SampleSummary:
+    """Counts by arm, of rows analysed and left out. `by_regression` are the covariates whose gaps were so filled."""
     sample, columns = cohort.sample, cohort.columns
     dropped = []
     for reason, rows in exclusions(cohort, design).items():
@@ -35,18 +41,22 @@ def describe_sample(cohort: Cohort, design: Design) -> SampleSummary:
         Arm(label=label, n=used[arm].sum(), ess=effective_size(design.weights[arm]))
         for label, arm in zip(sample.arms.labels, sample.arms, strict=True)
     ]
-    gaps = {
-        name: int(column.missing[cohort.rows].sum())
+    imputed = [
+        Imputed(
+            name=name,
+            rows=rows,
+            fill="multiple" if column.imputed is not None else "regression" if name in by_regression else "median",
+        )
         for name, column in columns.covariates.items()
-        if column.missing.any()
-    }
+        if column.gaps.any() and (rows := column.gaps[cohort.rows].sum())
+    ]
     return SampleSummary(
         rows_received=len(columns),
         rows_analysed=used.sum(),
         treated=arms[0],
         control=arms[-1],
         dropped=dropped,
-        imputed=[Imputed(name=name, rows=rows) for name, rows in gaps.items() if rows],
+        imputed=imputed,
         clusters=None if sample.cluster is None else len(np.unique(sample.cluster[used])),
         population_change=_population_change(cohort, design),
     )
@@ -57,10 +67,8 @@ def _population_change(cohort: Cohort, design: Design) -> PopulationChange | Non
     named = population.weights(sample)
     kept = named * (design.target > 0)
     in_target = population.arm is None or cohort.columns.arm_codes == population.arm
-    incomplete = sum(
-        int((rows & in_target).sum()) for reason, rows in cohort.dropped.items() if reason != "zero_weight"
-    )
-    complete = np.count_nonzero(named)
+    incomplete = sum(int((rows & in_target).sum()) for reason, rows in cohort.dropped.items() if gone_for_gaps(reason))
+    complete = np.count_nonzero(named) + np.sum(cohort.dropped.get(STOOD_FOR, False) & in_target)
     share = 1 - kept.sum() / named.sum() * complete / (complete + incomplete)
     if share < 1e-12:
         return None

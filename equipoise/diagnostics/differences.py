@@ -3,7 +3,8 @@
 All come from a few cross-product matrices, so no column of products is ever formed.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from api_schemas.balance import Asamd, BeforeAfter
 from equipoise.data.features import Features
 from equipoise.data.sample import Sample
 from equipoise.design.estimands import TargetPopulation
-from equipoise.numerics.arrays import Floats, row_blocks
+from equipoise.numerics.arrays import Codes, Floats, row_blocks
 from equipoise.numerics.least_squares import gram
-from equipoise.numerics.weighted import divide, effective_size
+from equipoise.numerics.weighted import divide, effective_size, totals
 from equipoise.runtime.threads import ONE_THREAD, Threads
 
 NO_VARIANCE = 1e-12
@@ -32,6 +33,9 @@ class Differences:
     means_before: Floats
     variances_before: Floats
     variances_after: Floats
+    sizes_before: Floats  # effective
+    # (covariates,): the noise of a difference in the means of standardised values, by the weights alone.
+    least_noise: Floats
 
     def asamd(self) -> Asamd:
         """The mean absolute difference over each kind of term (Keller, Kim and Steiner 2013, table 1)."""
@@ -85,7 +89,41 @@ def standardised_differences(
         means_before=before[:, 0, 1:],
         variances_before=np.where(variance[:, 0, 1:] > NO_VARIANCE, variance[:, 0, 1:], 0),
         variances_after=variance_after,
+        sizes_before=np.outer([effective_size(sample.weight[arm]) for arm in sample.arms], np.ones(len(binary))),
+        least_noise=np.full(len(binary), np.sqrt(sum(1 / effective_size(weights[arm]) for arm in sample.arms))),
     )
+
+
+def observed_differences(
+    sample: Sample, weights: Floats, population: TargetPopulation, threads: Threads
+) -> Differences:
+    """The same, but a covariate's own difference is of its observed values, and the noise allows for clusters."""
+    whole = standardised_differences(sample, weights, population, threads)
+    for columns, seen in sample.covariates.with_gaps():
+        part = replace(sample, covariates=sample.covariates.select(columns), weight=sample.weight * seen)
+        # An arm may have no values at all.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            own = standardised_differences(part, weights * seen, population, threads)
+        for field in ("before", "after", "noise", "spread"):
+            getattr(whole, field)[0, 1 + np.array(columns)] = np.where(np.isnan(own.after), 0, getattr(own, field))[
+                0, 1:
+            ]
+        for field in ("means_before", "variances_before", "variances_after", "sizes_before", "least_noise"):
+            getattr(whole, field)[..., columns] = getattr(own, field)
+    if sample.cluster is None:
+        return whole
+    factors = np.sqrt([1, *_design_effects(sample, weights, sample.cluster)])
+    noise = whole.noise * np.maximum.outer(factors, factors)
+    return replace(whole, noise=noise, least_noise=whole.least_noise * factors[1:])
+
+
+def _design_effects(sample: Sample, weights: Floats, clusters: Codes) -> Iterator[float]:
+    """For each covariate, how many times clusters raise the variance of its difference (Kish 1965). At least 1."""
+    shares = np.concatenate([weights[arm] / weights[arm].sum() for arm in sample.arms])
+    signed = np.where(sample.treated, shares, -shares)
+    for values in sample.covariates.values.T:
+        errors = signed * (values - shares @ values / len(sample.arms))
+        yield max(1, float(np.sum(totals(clusters, errors) ** 2) / (errors @ errors + 1e-300)))
 
 
 def _sums(x: Floats, base: Floats, weights: Floats) -> Floats:

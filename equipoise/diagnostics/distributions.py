@@ -1,11 +1,14 @@
 """How whole distributions differ between the arms: Kolmogorov-Smirnov distances and histograms."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from api_schemas.balance import Histogram
 from equipoise.data.sample import Sample
 from equipoise.numerics.arrays import Floats, Mask
 from equipoise.runtime.compiled import compiled
+from equipoise.runtime.threads import Threads
 
 SHOWN_BINS = 32
 
@@ -50,6 +53,28 @@ class ArmShares:
             control_after=shown[3],
         )
         return np.maximum(widest, inside), histogram
+
+
+def compare_distributions(
+    sample: Sample, weights: Floats, shares: ArmShares, threads: Threads
+) -> dict[int, tuple[Floats, Histogram]]:
+    """By column, for the covariates with more than two values, on their observed values. `shares` are of all rows."""
+    x, terms = sample.covariates.values, sample.covariates.terms
+    seen = {column: rows for columns, rows in sample.covariates.with_gaps() for column in columns}
+    continuous = [
+        column
+        for column, term in enumerate(terms)
+        if not term.binary and (column not in seen or all(weights[arm] @ seen[column][arm] for arm in sample.arms))
+    ]
+
+    def compare(column: int) -> tuple[Floats, Histogram]:
+        if column not in seen:
+            return shares.compare(x[:, column])
+        return ArmShares(replace(sample, weight=sample.weight * seen[column]), weights * seen[column]).compare(
+            x[:, column]
+        )
+
+    return dict(zip(continuous, threads.map_columns(compare, continuous, len(x)), strict=True))
 
 
 @compiled

@@ -4,13 +4,15 @@ import numpy as np
 from scipy.special import expit
 
 from api_schemas.balance import Overlap, RowWeight
-from api_schemas.errors import EquipoiseError
+from api_schemas.errors import EquipoiseError, listed
+from equipoise.data.cohort import Cohort
 from equipoise.data.sample import Sample
 from equipoise.design.design import Design
 from equipoise.design.estimands import POPULATIONS
 from equipoise.design.scores import Scores
 from equipoise.design.trimming import common_support, crump_bounds
 from equipoise.diagnostics.distributions import ArmShares
+from equipoise.diagnostics.suspect_values import id_covariates
 from equipoise.numerics.arrays import Codes, Floats, Mask
 from equipoise.numerics.links import log_odds
 from equipoise.numerics.weighted import mean
@@ -41,7 +43,15 @@ def _past_strays(scores: Floats) -> float:
     return float(np.partition(scores, strays)[strays])
 
 
-def require_overlap(design: Design) -> None:
+def advice_on_ids(cohort: Cohort) -> str | None:
+    """Where a file is sorted by arm, an id among the covariates is all that is wrong with its overlap."""
+    ids = id_covariates(cohort)
+    return (
+        f"The likely cause is {listed(ids, 5)}, which looks like an id: take it out of the covariates." if ids else None
+    )
+
+
+def require_overlap(design: Design, cohort: Cohort) -> None:
     """Raises if most of the target has nobody comparable, and names what would work."""
     sample, scores, population = design.sample, design.scores, design.population
     alone = incomparable(sample, scores.values).astype(np.float64)
@@ -58,7 +68,7 @@ def require_overlap(design: Design) -> None:
     enough = min(kept[arm].sum() for arm in sample.arms) >= 10
     if enough and mean(alone, kept * population.weights(sample)) <= MAX_EXTRAPOLATED_SHARE:
         remedies.append(f"trim 'crump', which keeps {kept.sum():,} of {len(sample):,} rows")
-    advice = (
+    advice = advice_on_ids(cohort) or (
         f"These would work, for a narrower population: {'; or '.join(remedies)}."
         if remedies
         else "No estimand or trimming helps: look for a covariate that is a copy or a result of the treatment."

@@ -1,4 +1,4 @@
-"""Least-squares regressions on the predictors, as a yardstick for sensitivity and for leftover bias."""
+"""Least-squares regressions on the predictors, as a yardstick for sensitivity and for the bias of fills."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ MIN_DF = 10
 class OutcomeRegression:
     """Of an outcome on the treatment and the predictors."""
 
+    effect: float
     slopes: Floats  # (predictors,)
     outcome_sd: float  # left by the treatment and the predictors
     treatment_sd: float  # left by the predictors
@@ -47,17 +48,16 @@ class TreatmentRegression:
             return None
         slopes = without_treatment - effect * self.slopes
         precision = self.precision + np.outer(self.slopes, self.slopes) / self.variance
-        columns_of: dict[str, list[int]] = {}
-        for column, term in enumerate(self.sample.predictors.terms, 1):
-            columns_of.setdefault(term.name, []).append(column)
         partial_r2 = {
             name: (
                 _partial_r2(columns, self.slopes, self.precision, self.variance),
                 _partial_r2(columns, slopes, precision, variance),
             )
-            for name, columns in columns_of.items()
+            for name, columns in self.sample.predictors.columns_by_name(first=1).items()
         }
-        return OutcomeRegression(slopes[1:], float(np.sqrt(variance)), float(np.sqrt(self.variance)), partial_r2)
+        return OutcomeRegression(
+            float(effect), slopes[1:], float(np.sqrt(variance)), float(np.sqrt(self.variance)), partial_r2
+        )
 
 
 def _partial_r2(columns: list[int], coefficients: Floats, precision: Floats, variance: float) -> float:

@@ -38,7 +38,7 @@ def e_value(ratios: list[float]) -> EValue:
     """RR + sqrt(RR (RR - 1)) (VanderWeele and Ding 2017), from a risk ratio and the ends of its interval."""
 
     def needed(ratio: float) -> float:
-        ratio = max(ratio, 1 / ratio)
+        ratio = max(ratio, 1 / ratio) if ratio else math.inf
         return ratio + math.sqrt(ratio * (ratio - 1))
 
     estimate, low, high = ratios
@@ -52,6 +52,13 @@ def e_value(ratios: list[float]) -> EValue:
         f"A hidden confounder would need a risk ratio of {for_estimate:.2f} with both the treatment and the "
         f"outcome, beyond the covariates, to explain the estimate away, {interval}."
     )
+    if math.isinf(for_estimate):
+        meaning = "One arm has no events, so the estimate has no E-value. " + (
+            f"A hidden confounder would need a risk ratio of {for_interval:.2f} with both the treatment and the "
+            "outcome, beyond the covariates, to bring the interval to no effect."
+            if for_interval > 1
+            else "The interval already includes no effect."
+        )
     return EValue(estimate=for_estimate, ci=for_interval, meaning=meaning)
 
 

@@ -15,9 +15,10 @@ from equipoise.ensemble import constants
 from equipoise.ensemble.products import Factor, Product, spline
 from equipoise.ensemble.ridge import Ridge, fit_ridge
 from equipoise.ensemble.search import TermSearch
-from equipoise.ensemble.task import PredictionTask, at_most, chunks
+from equipoise.ensemble.task import PredictionTask, chunks
 from equipoise.numerics.arrays import Codes, Floats
 from equipoise.numerics.links import log_odds
+from equipoise.numerics.thinning import at_most
 
 MODELS = ("linear", "adaptive", "smooth")
 

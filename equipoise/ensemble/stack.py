@@ -10,8 +10,9 @@ from equipoise.data.sample import Sample
 from equipoise.ensemble import constants
 from equipoise.ensemble.boosting import boost
 from equipoise.ensemble.fold import MODELS, Fold, fit_fold
-from equipoise.ensemble.task import PredictionTask, at_most
+from equipoise.ensemble.task import PredictionTask
 from equipoise.numerics.arrays import Floats
+from equipoise.numerics.thinning import at_most
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads
 

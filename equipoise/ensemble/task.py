@@ -71,11 +71,6 @@ def chunks(rows: Codes) -> list[Codes]:
     return np.array_split(rows, 1 + len(rows) // CHUNK_ROWS)
 
 
-def at_most(count: int, rows: Codes) -> Codes:
-    """Evenly spaced, which within an arm is at random."""
-    return rows if len(rows) <= count else rows[np.arange(count) * len(rows) // count]
-
-
 def is_heavy_tailed(column: Floats) -> bool:
     """Whether a standardised column's third or fourth moment is well beyond what a normal one has by chance."""
     squares, chance = column * column, np.array([1, 1 / np.sqrt(len(column))])

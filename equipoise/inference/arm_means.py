@@ -1,11 +1,12 @@
 """Each arm's mean outcome in the target population, in the form that a variance needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from equipoise.data.arms import Arms
 from equipoise.numerics.arrays import Floats
+from equipoise.numerics.weighted import divide
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,9 @@ class ArmMeans:
     weights: Floats  # (arms, rows)
     predictions: Floats  # (arms, rows); without an outcome model, the arm's mean throughout
     residuals: Floats  # (rows,); where outcomes are missing, 0 or divided by the chance of being observed
-    bias_allowance: Floats  # (arms,): a bias of plausible size, from the outcome model
+    bias_allowance: Floats  # (sources, arms): biases of plausible size, as from the outcome model
+    # (rows,): how many rows each one's residual stands for. It is 0 where the outcome is missing.
+    standing_for: Floats | float = 1.0
     is_modelled: bool = False
     # (arms, rows): the further weight that each residual has through the outcome model's fit.
     model_weights: Floats | float = 0.0
@@ -32,6 +35,15 @@ class ArmMeans:
     def is_plain(self) -> bool:
         """Whether these are weighted means of outcomes that were all observed."""
         return not self.is_modelled and self.censoring_influence is None
+
+    @property
+    def plain_residuals(self) -> Floats:
+        """(rows,): not divided by the chance of being observed."""
+        return divide(self.residuals, np.asarray(self.standing_for))
+
+    def allowing_for(self, bias: Floats) -> "ArmMeans":
+        """With one more source of bias, of (arms,)."""
+        return replace(self, bias_allowance=np.vstack([self.bias_allowance, bias]))
 
     def influence(self, balanced: Floats | None = None, inflation: Floats | float = 1.0) -> Floats:
         """(arms, rows): (w + model weights) (r - own b) + target (predictions + b - mean).

@@ -22,9 +22,9 @@ class Draws:
     def are_hopeless(self, asked_for: int) -> bool:
         return len(self.failures) > MAX_FAILED_SHARE * asked_for
 
-    def applied_to(self, estimates: Estimates, asked_for: int) -> Estimates:
+    def applied_to(self, estimates: Estimates) -> Estimates:
         """With the draws' covariance. The influence values stay, for correlations with other estimates."""
-        if self.are_hopeless(asked_for):
+        if self.are_hopeless(len(self.means) + len(self.failures)):
             detail = f"Over a tenth of the bootstrap's draws could not be analysed. The first: {self.failures[0]}"
             raise EquipoiseError("bootstrap_failed", detail, "bootstrap")
         return replace(estimates, covariance=np.cov(np.array(self.means).T), method="bootstrap")

@@ -43,8 +43,8 @@ class Estimates:
         return replace(self, values=values, covariance=jacobian @ self.covariance @ jacobian.T, influence=influence)
 
     def allowing_for(self, bias: Floats) -> "Estimates":
-        """With V + b b' as the covariance: the mean squared error, had the estimates a bias of b."""
-        return replace(self, covariance=self.covariance + np.outer(bias, bias))
+        """With V + B' B as the covariance: the mean squared error, had they independent biases B of (sources, k)."""
+        return replace(self, covariance=self.covariance + bias.T @ bias)
 
     def intervals(self, alpha: float) -> Floats:
         """(k, 2): v -+ t(1 - alpha / 2) se."""

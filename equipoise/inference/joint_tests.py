@@ -21,12 +21,11 @@ def wald_test_of_equality(each: Sequence[Estimates]) -> tuple[float, int, float]
     return statistic, len(differences), float(chdtrc(len(differences), statistic))
 
 
-def adjusted_p_values(each: Sequence[Estimates]) -> Floats:
+def adjusted_p_values(each: Sequence[Estimates], p_values: Floats) -> Floats:
     """(m,): by the step-down test of the largest |z| (Westfall and Young 1993), for jointly normal estimates.
 
     The chance of any false finding stays at the level, and estimates that move together pay less than by Holm's rule.
     """
-    p_values = np.array([estimate.p_values()[0] for estimate in each])
     if len(each) < 2:
         return p_values
     order = np.argsort(p_values, kind="stable")

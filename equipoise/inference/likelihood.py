@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equipoise.numerics.arrays import Floats
-from equipoise.numerics.least_squares import cross, predict, solve
+from equipoise.inference.sandwich import sandwich
+from equipoise.numerics.arrays import Codes, Floats
+from equipoise.numerics.least_squares import cross, gram, predict, solve
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,12 @@ class Likelihood:
     density: Floats  # (rows,): each chance's derivative in its linear predictor
     residual: Floats  # (rows,): each weighted log likelihood's derivative in its linear predictor
     information: Floats  # (1 + p, 1 + p)
+
+    def score_covariance(self, clusters: Codes | None) -> Floats:
+        """(1 + p, 1 + p): the middle of the coefficients' sandwich, where rows are weighted or not independent."""
+        if clusters is None:
+            return gram(self.x, self.residual**2)
+        return sandwich(np.vstack([self.residual, self.x.T * self.residual]), clusters)
 
     def influence_on(self, derivatives: Floats) -> Floats:
         """Each row moves the coefficients, and they the estimates: g' I^-1 x_i residual_i.

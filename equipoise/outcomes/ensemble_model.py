@@ -23,7 +23,11 @@ def fit(
     centre, scale = (0.0, 1.0) if binary else (float(outcome.known.mean()), float(outcome.known.std()))
     task = outcome_task(sample, predictors, (outcome.values - centre) / scale, outcome.observed, binary)
     stack = cross_fit(task, sample, np.random.default_rng([seed, 4]), threads, stages)
-    predictions = centre + scale * task.response_scale(stack.margins)
+    predictions, linear = (centre + scale * task.response_scale(each) for each in (stack.margins, stack.linear_margins))
+    # An arm with no events has a mean of exactly 0, which a model that is shared with the other only comes near.
+    for code, arm in enumerate(sample.arms):
+        if np.ptp(seen := outcome.values[arm][outcome.observed[arm]]) == 0:
+            predictions[code] = linear[code] = seen[0]
 
     def outcome_sensitivities(loadings: Floats) -> Floats:
         on_margins = loadings * predictions * (1 - predictions) if binary else loadings
@@ -42,10 +46,8 @@ def fit(
         r_squared=r_squared(outcome, predictions, sample.arms),
     )
     # The error that remains is taken to have the shape of the one that the blend removed from the linear member.
-    removed = centre + scale * task.response_scale(stack.linear_margins) - predictions
-    return OutcomeFit(
-        predictions, outcome_sensitivities, summary, plausible_error=stack.remaining_error_share * removed
-    )
+    plausible_error = stack.remaining_error_share * (linear - predictions)
+    return OutcomeFit(predictions, outcome_sensitivities, summary, plausible_error=plausible_error)
 
 
 def _through_fold(task: PredictionTask, stack: Stack, fold: Fold, loadings: Floats) -> Floats:

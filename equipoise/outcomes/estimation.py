@@ -10,9 +10,9 @@ from api_schemas.model_summary import ModelSummary
 from equipoise.data.features import Features
 from equipoise.design.design import Design
 from equipoise.ensemble.constants import CAP_GROWTH, CAP_POWER, LEAST_CAP
+from equipoise.gaps.observation import fit_observation
 from equipoise.inference.arm_means import ArmMeans
 from equipoise.numerics.arrays import Floats
-from equipoise.outcomes.censoring import fit_observation
 from equipoise.outcomes.outcome import Outcome
 from equipoise.outcomes.outcome_fit import OutcomeFit
 from equipoise.runtime.stages import Stages
@@ -60,9 +60,8 @@ def _weighted_means(outcome: Outcome, design: Design, chance: Floats | float) ->
     values = weights @ (outcome.values * standing_for)
     predictions = np.broadcast_to(values[:, None], weights.shape)
     residuals = (outcome.values - arms.own(predictions)) * standing_for
-    return ArmMeans(
-        arms, values, design.target / design.target.sum(), weights, predictions, residuals, np.zeros(len(arms))
-    )
+    target = design.target / design.target.sum()
+    return ArmMeans(arms, values, target, weights, predictions, residuals, np.zeros((0, len(arms))), standing_for)
 
 
 def _augmented_means(
@@ -84,7 +83,8 @@ def _augmented_means(
         weights=weights,
         predictions=fit.predictions,
         residuals=residuals,
-        bias_allowance=(loadings * fit.plausible_error).sum(axis=1),
+        bias_allowance=(loadings * fit.plausible_error).sum(axis=1)[None],
+        standing_for=standing_for,
         is_modelled=True,
         model_weights=fit.outcome_sensitivities(loadings) * chance,
         inflation=fit.inflation,

@@ -1,6 +1,6 @@
 """An outcome, and the family that says what kind of quantity it is."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from equipoise.data.columns import Column, Levels
 from equipoise.data.raw_column import RawColumn
 from equipoise.design.design import Design
 from equipoise.diagnostics.finding import Finding
-from equipoise.inference.estimates import Estimates
+from equipoise.inference.contrast import Contrast
 from equipoise.numerics.arrays import Codes, Floats, Mask
 
 MIN_OBSERVED = 5
@@ -25,8 +25,8 @@ class Family:
     read: Callable[[RawColumn, OutcomeSpec], Column | None]
     # Whether the mean is a probability, which flexible models then fit on the logit scale.
     is_probability: bool
-    # From the arms' means, an arm, and the level: that arm's ratios to the control, by their fields in an effect.
-    ratios: Callable[["Outcome", Estimates, int, float], dict[str, Ratio]]
+    # An arm's ratios to the control, by their fields in an effect.
+    ratios: Callable[["Outcome", Contrast], dict[str, Ratio]]
     # An effect and the ends of its interval as risk ratios, for the E-value. None where there are none.
     as_risk_ratios: Callable[["Outcome", Effect], list[float] | None]
     # What the verdict must say of this family's effects.
@@ -39,6 +39,7 @@ class Outcome:
     family: Family
     field: str  # the spec's field that names it
     is_negative_control: bool = False
+    findings: Sequence[Finding] = ()  # from the data's other columns
 
     @property
     def name(self) -> str:

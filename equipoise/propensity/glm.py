@@ -11,24 +11,17 @@ from api_schemas.model_summary import Coefficient, ModelSummary
 from equipoise.data.features import Features
 from equipoise.data.sample import Sample
 from equipoise.design.scores import Scores
-from equipoise.diagnostics.finding import Finding
 from equipoise.inference.likelihood import Likelihood
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.least_squares import inverse, predict_exactly
 from equipoise.numerics.links import RowLoss, logistic_loss, probit_loss
-from equipoise.numerics.newton import Minimum, minimise
+from equipoise.numerics.newton import minimise
 from equipoise.propensity.learner import LearnerOptions
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads
 
 # A subsample's solution starts Newton's method a few steps from the end.
 START_ROWS = 10_000
-SEPARATION = Finding(
-    "caution",
-    "separation",
-    "Some rows' treatment follows from their covariates with certainty, so their scores are 0 or 1. "
-    "Merge rare levels, trim, or look for a covariate that is a result of the treatment.",
-)
 
 
 @dataclass(frozen=True)
@@ -54,19 +47,23 @@ class BinaryRegression:
         def likelihood() -> Likelihood:
             return Likelihood(x, self.density(predictor), -weight * self.loss(predictor, z)[1], best.hessian)
 
-        summary = ModelSummary(method=options.method, coefficients=_coefficients(sample.predictors, best))
-        return Scores(self.distribution(predictor), summary, likelihood, [] if best.finite else [SEPARATION])
+        covariance = inverse(best.hessian)
+        if sample.cluster is not None or sample.is_weighted:
+            covariance = covariance @ likelihood().score_covariance(sample.cluster) @ covariance
+        coefficients = _coefficients(sample.predictors, best.coefficients, covariance)
+        summary = ModelSummary(method=options.method, coefficients=coefficients)
+        return Scores(self.distribution(predictor), summary, likelihood, is_separated=not best.finite)
 
 
 logistic = BinaryRegression(logistic_loss, expit, lambda predictor: expit(predictor) * expit(-predictor))
 probit = BinaryRegression(probit_loss, ndtr, lambda predictor: np.exp(-(predictor**2) / 2) / np.sqrt(2 * np.pi))
 
 
-def _coefficients(predictors: Features, best: Minimum) -> list[Coefficient]:
+def _coefficients(predictors: Features, standardised: Floats, covariance: Floats) -> list[Coefficient]:
     """For each unit of a column as it was given."""
     centres, scales = np.array([[term.centre, term.scale] for term in predictors.terms]).T
-    at_zero, units, covariance = np.append(1, -centres / scales), np.append(1, scales), inverse(best.hessian)
-    estimates = np.append(at_zero @ best.coefficients, best.coefficients[1:]) / units
+    at_zero, units = np.append(1, -centres / scales), np.append(1, scales)
+    estimates = np.append(at_zero @ standardised, standardised[1:]) / units
     errors = np.sqrt(np.abs(np.append(at_zero @ covariance @ at_zero, np.diag(covariance)[1:]))) / units
     labels = ["(intercept)", *(term.label for term in predictors.terms)]
     return [Coefficient(term=label, estimate=b, se=se) for label, b, se in zip(labels, estimates, errors, strict=True)]

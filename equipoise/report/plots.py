@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from api_schemas.balance import Histogram
@@ -156,15 +157,14 @@ def forest(effects: Sequence[tuple[str, Effect]]) -> Figure:
     """Labelled effects on one scale."""
     return _intervals(
         [label for label, _ in effects],
-        [(e.estimate, e.ci[1] - e.estimate) for _, e in effects],
+        [(effect.estimate, *effect.ci) for _, effect in effects],
         "Effect, with its interval",
     )
 
 
 def outcomes_forest(effects: list[Effect]) -> Figure:
     """Outcomes have units of their own, so each effect is shown in its outcome's standard deviations."""
-    scales = [effect.outcome_sd or 1 for effect in effects]
-    points = [(e.estimate / scale, (e.ci[1] - e.estimate) / scale) for e, scale in zip(effects, scales, strict=True)]
+    points = [np.divide([effect.estimate, *effect.ci], effect.outcome_sd or 1) for effect in effects]
     return _intervals(list(map(outcome_label, effects)), points, "Effect in SDs of the outcome, with its interval")
 
 
@@ -173,7 +173,9 @@ def bias_curves(result: SimulationResult) -> Figure:
     label = "Bias, with two Monte Carlo errors"
     points = [(row.bias.value, 2 * (row.bias.mc_error or 0)) for row in result.performance]
     if result.parameter is None:
-        return _intervals([row.label for row in result.performance], points, label)
+        biases, margins = np.array(points, float).T
+        ends = np.column_stack([biases, biases - margins, biases + margins])
+        return _intervals([row.label for row in result.performance], ends, label)
     labels = {row.analysis: row.label for row in result.performance}
     figure, (axes,) = panels(height=max(3.6, 1.1 + 0.2 * len(labels)), right=2.5)
     for analysis, name in labels.items():
@@ -190,10 +192,11 @@ def bias_curves(result: SimulationResult) -> Figure:
     return figure
 
 
-def _intervals(labels: list[str], points: Sequence[tuple[float | None, float]], meaning: str) -> Figure:
+def _intervals(labels: list[str], points: ArrayLike, meaning: str) -> Figure:
+    """`points` has each one's centre and two ends."""
     figure, axes = labelled_rows(labels)
-    centres, margins = np.array(points, float).T
-    axes.errorbar(centres, range(len(labels)), xerr=margins, fmt="o", color=BLUE, markersize=5)
+    centres, *ends = np.array(points, float).T
+    axes.errorbar(centres, range(len(labels)), xerr=np.abs(ends - centres), fmt="o", color=BLUE, markersize=5)
     axes.axvline(0, color=GREY, linestyle="--", linewidth=0.8)
     axes.set_xlabel(meaning)
     return figure

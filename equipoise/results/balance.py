@@ -22,14 +22,13 @@ def describe_balance(
     evidence: DesignEvidence, covariates: list[str], alpha: float, downloads: Downloads, threads: Threads
 ) -> Balance:
     """With its rows in the order of `covariates`."""
-    design, differences, shares, sample = evidence.design, evidence.differences, evidence.shares, evidence.design.sample
-    x, terms = sample.covariates.values, sample.covariates.terms
-    continuous = [column for column, term in enumerate(terms) if not term.binary]
-    comparisons = threads.map_columns(lambda column: shares.compare(x[:, column]), continuous, len(x))
-    compared = dict(zip(continuous, comparisons, strict=True))
+    design, differences, sample = evidence.design, evidence.differences, evidence.design.sample
+    terms, compared = sample.covariates.terms, evidence.distributions
     table = _covariate_table(sample, differences, {column: ks for column, (ks, _) in compared.items()})
+    gaps = {name: column.gaps.mean() for name, column in evidence.cohort.columns.covariates.items()}
+    table = table.insert_column(2, pl.Series("share_missing", [gaps[term.name] for term in terms]))
     imbalance = np.abs(differences.after[0, 1:])
-    plotted = sorted(sorted(continuous, key=lambda column: -imbalance[column])[:MAX_DISTRIBUTIONS])
+    plotted = sorted(sorted(compared, key=lambda column: -imbalance[column])[:MAX_DISTRIBUTIONS])
 
     stratum_tests, p_values = [], np.empty(0)
     if design.strata is not None:
@@ -55,7 +54,9 @@ def _covariate_table(sample: Sample, differences: Differences, ks: dict[int, Flo
     before, after, spread = (matrix[0, 1:] for matrix in (differences.before, differences.after, differences.spread))
     binary = np.array([term.binary for term in terms])
     # For two values the KS distance is the difference in proportions.
-    ranges = [np.ptp(sample.covariates.values[:, column]) if term.binary else 1 for column, term in enumerate(terms)]
+    ranges = [
+        np.ptp(sample.covariates.values[:, column]) if term.binary else np.nan for column, term in enumerate(terms)
+    ]
     distances = np.abs([before, after]) * spread / ranges
     for column, pair in ks.items():
         distances[:, column] = pair

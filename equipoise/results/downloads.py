@@ -9,7 +9,7 @@ import polars as pl
 from equipoise.numerics.arrays import Floats
 
 # Bytes of JSON. With the rest of a result they stay under 1 MB.
-BUDGETS = {"balance": 560_000, "stratum_tests": 150_000, "strata": 70_000, "coefficients": 60_000}
+BUDGETS = {"balance": 580_000, "stratum_tests": 150_000, "strata": 70_000, "coefficients": 60_000}
 
 
 @dataclass(frozen=True)

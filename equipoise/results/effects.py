@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from api_schemas.errors import quoted
-from api_schemas.result import Effect, Verdict
+from api_schemas.result import Effect, Textbook, Verdict
 from equipoise.design.design import Design
 from equipoise.diagnostics.finding import Finding
 from equipoise.diagnostics.verdict import judge
+from equipoise.inference.contrast import Contrast
 from equipoise.inference.estimates import Estimates
 from equipoise.inference.joint_tests import adjusted_p_values
+from equipoise.inference.repeats import Inference
 from equipoise.outcomes.outcome import Outcome
 
 
@@ -19,16 +23,14 @@ class JudgedEffect:
     findings: list[Finding]  # the design's and its own
 
 
-def describe_effect(
-    outcome: Outcome, design: Design, means: Estimates, arm: int, alpha: float
-) -> tuple[Effect, Estimates]:
-    """That arm against the control, and the same as a contrast. `outcome` has the sample's rows."""
-    sample = design.sample
-    contrast = means.contrast(sample.arms.contrasts[[arm]])
-    estimate, se = float(contrast.values[0]), float(contrast.se[0])
-    # Rounding noise is no standard error: with one of 0 there is no test.
-    p_value = float(contrast.p_values()[0]) if se > 1e-13 * outcome.sd else None
-    effect = Effect(
+def describe_effect(outcome: Outcome, design: Design, contrast: Contrast, inference: Inference) -> Effect:
+    """`outcome` has the sample's rows."""
+    textbook = inference.textbook
+    sample, means, arm, alpha = design.sample, contrast.means, contrast.arm, contrast.alpha
+    estimate, se = float(contrast.difference.values[0]), float(contrast.difference.se[0])
+    p_value = contrast.p_value() if _has_test(se, outcome) else None
+    widest = 1 if outcome.family.is_probability else np.inf
+    return Effect(
         outcome=outcome.name,
         arm=sample.arms.labels[arm],
         negative_control=outcome.is_negative_control,
@@ -36,19 +38,35 @@ def describe_effect(
         estimate=estimate,
         se=se,
         se_method=means.method,
-        ci=tuple(contrast.intervals(alpha)[0]),
+        ci=tuple(np.clip(contrast.interval(), min(-widest, estimate), max(widest, estimate))),
         z=None if p_value is None else estimate / se,
         p_value=p_value,
         significant=p_value is not None and p_value < alpha,
+        textbook=textbook and _wald(textbook.contrast(sample.arms.contrasts[[arm]]), outcome, alpha),
         mean_treated=means.values[arm],
         mean_control=means.values[sample.arms.control],
         unadjusted=sample.differences(outcome.values, sample.weight * outcome.observed)[arm],
         outcome_sd=outcome.sd,
         outcomes_missing=len(sample) - len(outcome.known),
+        imputation=inference.imputation,
         event=outcome.event,
-        **outcome.family.ratios(outcome, means, arm, alpha),
+        **outcome.family.ratios(outcome, contrast),
     )
-    return effect, contrast
+
+
+def _wald(difference: Estimates, outcome: Outcome, alpha: float) -> Textbook:
+    se, tested = difference.se[0], _has_test(difference.se[0], outcome)
+    return Textbook(
+        se=se,
+        ci=tuple(difference.intervals(alpha)[0]),
+        z=difference.values[0] / se if tested else None,
+        p_value=difference.p_values()[0] if tested else None,
+    )
+
+
+def _has_test(se: float, outcome: Outcome) -> bool:
+    """Rounding noise is no standard error."""
+    return se > 1e-13 * outcome.sd
 
 
 def in_order(judged: list[JudgedEffect], outcomes: list[str]) -> list[JudgedEffect]:
@@ -65,7 +83,8 @@ def judge_together(judged: list[JudgedEffect], alpha: float) -> tuple[list[Effec
     adjusted: dict[JudgedEffect, float] = {}
     for are_controls in (False, True):
         together = [each for each in tested if each.effect.negative_control == are_controls]
-        adjusted |= zip(together, adjusted_p_values([each.contrast for each in together]).tolist(), strict=True)
+        alone = np.array([each.effect.p_value for each in together])
+        adjusted |= zip(together, adjusted_p_values([each.contrast for each in together], alone).tolist(), strict=True)
     effects, of_job = [], list(judged[0].findings)
     for each in judged:
         alarms = [_confounding(each.effect)] if each.effect.negative_control and adjusted.get(each, 1) < alpha else []

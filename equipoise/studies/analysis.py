@@ -10,7 +10,7 @@ from equipoise.data.cohort import make_cohort
 from equipoise.data.column_names import ColumnNames, Frame
 from equipoise.data.origin import Origin, without_excess
 from equipoise.inference.bootstrap import Draws
-from equipoise.pipeline import Analysis, analyse_cohort, design_study, estimate_outcome
+from equipoise.pipeline import Analysis, infer_study
 from equipoise.plan import Plan
 from equipoise.results.assembly import Output, assemble
 from equipoise.results.effects import in_order
@@ -18,6 +18,7 @@ from equipoise.runtime.allowance import Allowance
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads, start_threads
 from equipoise.studies.bootstrap import resample
+from equipoise.studies.remedies import analyse_with_gaps
 from equipoise.studies.subgroups import analyse_subgroups, split
 from equipoise.study import Study, read_study
 
@@ -46,7 +47,7 @@ def analyse(
                 drawn = _draw(cohorts, plan, range(plan.bootstrap), threads, drawing)
 
         def analyse_rows(key: str, rows: Study, progress: Stages | None = None) -> Analysis:
-            return analyse_cohort(rows, plan, (drawn or {}).get(key, {}), threads, progress or Stages())
+            return analyse_with_gaps(rows, plan, (drawn or {}).get(key, {}), threads, progress or Stages())
 
         rest, share = stages.between(resampled, 1), 0.95 / (len(cohorts) + len(spec.subgroups))
         first = analyse_rows(ALL_ROWS, cohorts[0], rest.between(0, share))
@@ -91,11 +92,8 @@ def _draw(cohorts: list[Study], plan: Plan, numbers: range, threads: Threads, st
     def draw_for(key: str, study: Study) -> None:
         # The rows as they are come before the first draw, so that an analysis that cannot be done fails at once.
         if 0 in numbers:
-            cohort, design = design_study(study.columns, plan, threads, Stages())
-            for outcome in study.outcomes:
-                estimate_outcome(outcome, cohort, design, plan, threads, Stages())
-        else:
-            cohort = make_cohort(study.columns, plan.cohort, threads)
+            infer_study(study, plan, threads)
+        cohort = make_cohort(study.columns, plan.cohort, threads)
         progress = stages if key == ALL_ROWS and study is cohorts[0] else Stages()
         drawn.setdefault(key, {}).update(resample(cohort, study.outcomes, plan, numbers, threads, progress))
 

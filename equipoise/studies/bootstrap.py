@@ -1,4 +1,4 @@
-"""The bootstrap of a whole analysis: imputation, tuning, scores, adjustment and outcome model.
+"""The bootstrap of a whole analysis: the remedy for gaps, tuning, scores, adjustment and outcome model.
 
 A draw depends on the seed and its number alone, so workers can share the draws and give the same result.
 """
@@ -35,14 +35,14 @@ def resample(
         # Copies of a row form a cluster, so that no model is tested on a row that it has seen.
         columns = replace(cohort.columns.take(cohort.rows[rows]), cluster=Numbers("copy of", units[rows].astype(float)))
         try:
-            resampled, design = design_study(columns, plan, threads, Stages())
+            designed = design_study(columns, plan, threads, Stages())
         except EquipoiseError as error:
             for outcome in hopeful:
                 draws[outcome.name].failures.append(str(error))
             continue
         for outcome in hopeful:
             try:
-                means = estimate_outcome(outcome.take(rows), resampled, design, plan, threads, Stages()).means
+                means = estimate_outcome(outcome.take(rows), designed, plan, threads, Stages()).means
                 draws[outcome.name].means.append(means.values.tolist())
             except EquipoiseError as error:
                 draws[outcome.name].failures.append(str(error))

@@ -56,7 +56,7 @@ def analyse_subgroups(
         levels, judged = zip(
             *(_analyse_level(rows, names, plan, analyse) for rows in split(cohorts, number, plan)), strict=True
         )
-        tests = [test for name in names if (test := _test_of_equal_effects(name, judged))]
+        tests = [test for name in names if (test := _test_of_equal_effects(name, levels, judged))]
         first = next((test for test in tests if test.outcome == names[0]), None)
         found.append(Subgroups(name=column.name, levels=list(levels), test=first, tests=tests))
     for name in names:
@@ -92,18 +92,23 @@ def _balance(differences: Differences) -> tuple[float | None, float]:
     return differences.asamd().main.after, float(np.abs(differences.after[0, 1:]).max(initial=0))
 
 
-def _test_of_equal_effects(outcome: str, by_level: tuple[list[JudgedEffect], ...]) -> Heterogeneity | None:
-    """Subgroups are independent, unless they share clusters."""
-    contrasts = [
-        each.contrast
-        for level in by_level
-        for each in level
-        if each.effect.outcome == outcome and each.effect.z is not None
-    ]
+def _test_of_equal_effects(
+    outcome: str, levels: tuple[Subgroup, ...], by_level: tuple[list[JudgedEffect], ...]
+) -> Heterogeneity | None:
+    """Subgroups are independent, unless they share clusters. One whose effect cannot be trusted has no say."""
+    contrasts, left_out = [], []
+    for level, judged in zip(levels, by_level, strict=True):
+        for each in (each for each in judged if each.effect.outcome == outcome):
+            if judge(each.findings).level == "unreliable":
+                left_out.append(level.level)
+            else:
+                contrasts.append(each.contrast)
     if len(contrasts) < 2:
         return None
     statistic, df, p_value = wald_test_of_equality(contrasts)
-    return Heterogeneity(outcome=outcome, statistic=statistic, df=df, p_value=p_value, p_value_holm=p_value)
+    return Heterogeneity(
+        outcome=outcome, statistic=statistic, df=df, p_value=p_value, p_value_holm=p_value, left_out=left_out
+    )
 
 
 def _allow_for_number(tests: list[Heterogeneity]) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 from api_schemas.errors import EquipoiseError
 from api_schemas.limits import Limits
 from api_schemas.methods import METHODS, OUTCOME_MODELS
-from api_schemas.spec import Spec
+from api_schemas.spec import MOST_DEFAULT_IMPUTATIONS, Spec
 from equipoise.data.column_names import ColumnNames, Frame
 from equipoise.data.dropping import rows_to_drop
 from equipoise.data.study_columns import MAX_SUBGROUPS
@@ -21,7 +21,7 @@ MAX_SUBGROUP_EFFECTS = 500
 
 def rough_fit_seconds(rows: int, spec: Spec) -> float:
     """Errs on the long side."""
-    method, flexible = METHODS[spec.method], OUTCOME_MODELS[spec.outcome_model or "none"].degree > 1
+    method, flexible = METHODS[spec.method], OUTCOME_MODELS[spec.outcome_model or "none"].is_flexible
     learns = method.tunable or method.outcome_model != "none" or flexible
     return (0.2 + rows * 2e-4 if learns else 0.01 + rows * 2e-6) * _models(spec)
 
@@ -45,15 +45,15 @@ def check_fits(frame: Frame, members: list[Spec], limits: Limits) -> None:
             f"This job has {effects:,} effects in subgroups, and a result holds {MAX_SUBGROUP_EFFECTS}. Split it up."
         )
         raise EquipoiseError("analysis_too_large", detail, "subgroups")
-    fits = sum(
-        (1 + (spec.bootstrap or 0)) * (1 + more) * _models(spec) for spec, more in zip(members, subgroups, strict=True)
-    )
+    fits = sum(_repeats(spec) * (1 + more) * _models(spec) for spec, more in zip(members, subgroups, strict=True))
     if fits > limits.max_analysis_fits:
         detail = (
-            f"This job has {fits:,} fits, as each bootstrap draw refits all rows and every subgroup. "
-            f"The limit is {limits.max_analysis_fits:,}. Use fewer draws, subgroups or analyses."
+            f"This job has {fits:,} fits, as each bootstrap draw or imputation refits all rows and every subgroup. "
+            f"The limit is {limits.max_analysis_fits:,}. Use fewer draws, imputations, subgroups or analyses."
         )
-        raise EquipoiseError("analysis_too_large", detail, "bootstrap")
+        raise EquipoiseError(
+            "analysis_too_large", detail, "imputations" if members[0].missing == "impute" else "bootstrap"
+        )
 
 
 def bootstrap_parts(frame: Frame, rows: int, spec: Spec) -> int:
@@ -71,9 +71,14 @@ def part_draws(draws: int, part: int, parts: int) -> range:
     return range(draws * part // parts, draws * (part + 1) // parts)
 
 
+def _repeats(spec: Spec) -> int:
+    """How often at most it is fitted, for a bootstrap or for imputations."""
+    return (spec.imputations or MOST_DEFAULT_IMPUTATIONS) if spec.missing == "impute" else 1 + (spec.bootstrap or 0)
+
+
 def _models(spec: Spec) -> int:
     """Further outcomes cost little, unless each has a flexible model."""
-    return len(spec.outcome_specs()) if OUTCOME_MODELS[spec.outcome_model or "none"].degree > 1 else 1
+    return len(spec.outcome_specs()) if OUTCOME_MODELS[spec.outcome_model or "none"].is_flexible else 1
 
 
 def _subgroup_levels(frame: Frame, members: list[Spec]) -> dict[str, int]:

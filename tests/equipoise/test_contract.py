@@ -52,6 +52,7 @@ def test_python_and_the_command_line_take_every_field_of_a_spec():
 def test_rows_account_for_the_result(method, adjustment):
     frame = mixed().with_columns(y=pl.when(pl.int_range(400) % 50 > 0).then("y"))
     spec = spec_for(method, adjustment=adjustment, outcome_model="none", sample_weight="weight", trim=[0.05, 0.95])
+    spec["missing_outcome"] = "drop"
     result = estimate(frame, **spec)
     rows, sample = result.table().hstack(frame.select("y")), result.sample
 

@@ -45,8 +45,7 @@ def test_godfreys_t_test_on_nhefs():
 def test_statas_teffects(options, expected, se):
     effect = estimate(data.cattaneo(), **STATA | options).effect
     assert effect.estimate == pytest.approx(expected, rel=1e-6)
-    # Stata makes no allowance for the outcome model's degrees of freedom.
-    assert effect.se == pytest.approx(se, rel=0.005 if options is AIPW else 1e-6)
+    assert effect.textbook.se == pytest.approx(se, rel=1e-6)
 
 
 def test_hernan_and_robins_program_12_2():
@@ -55,7 +54,7 @@ def test_hernan_and_robins_program_12_2():
     assert fitted.effect.estimate == pytest.approx(3.440535, rel=1e-6)
     frame = data.nhefs().assign(given=fitted.table()["score"].to_numpy())
     fixed = estimate(frame, **data.NHEFS, method="provided", score_column="given", adjustment="weighting")
-    assert fixed.effect.se == pytest.approx(0.5255, abs=5e-5)
+    assert fixed.effect.textbook.se == pytest.approx(0.5255, abs=5e-5)
 
 
 def test_twangs_logistic_weighting_on_lalonde():

@@ -22,7 +22,7 @@ class Case:
     balance: tuple = ()
 
     def check(self, result):
-        effect = result["effect"]
+        effect = result["effect"] | result["effect"]["textbook"]
         figures = (effect["estimate"], effect["se"], effect["z"], effect["p_value"], result["percent_bias_reduction"])
         assert figures == pytest.approx(self.figures, rel=1e-6, abs=0)
         assert [stratum["n_treated"] for stratum in result["strata"]] == self.n_treated

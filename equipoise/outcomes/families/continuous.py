@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import polars as pl
 
 from api_schemas.result import Effect, Ratio
@@ -10,8 +9,7 @@ from api_schemas.spec import OutcomeSpec
 from equipoise.data.columns import Numbers, has_two_values_at_most, read_numbers
 from equipoise.data.number_text import NumberText
 from equipoise.data.raw_column import RawColumn
-from equipoise.inference.estimates import Estimates
-from equipoise.inference.ratios import ratio_to_control
+from equipoise.inference.contrast import Contrast
 from equipoise.outcomes.outcome import Family, Outcome
 
 # A difference of d standard deviations is about a risk ratio of exp(0.91 d) (VanderWeele and Ding 2017).
@@ -25,10 +23,8 @@ def _read(raw: RawColumn, spec: OutcomeSpec) -> Numbers | None:
     return None if has_two_values_at_most(numbers.values) else numbers
 
 
-def _ratios(outcome: Outcome, means: Estimates, arm: int, alpha: float) -> dict[str, Ratio]:
-    if outcome.known.min() < 0 or means.values.min() <= 1e-12 * outcome.sd:
-        return {}
-    return {"mean_ratio": ratio_to_control(means, np.log(means.values), 1 / means.values, arm, alpha)}
+def _ratios(outcome: Outcome, contrast: Contrast) -> dict[str, Ratio]:
+    return {"mean_ratio": contrast.ratio()} if min(outcome.known.min(), contrast.means.values.min()) >= 0 else {}
 
 
 def _as_risk_ratios(outcome: Outcome, effect: Effect) -> list[float]:

@@ -236,14 +236,6 @@ def test_gaps_are_dropped_or_flagged_and_counted():
     assert dropped.model_dump(exclude={"verdict"}) == complete.model_dump(exclude={"verdict"})
 
 
-@pytest.mark.parametrize("method", ["logistic", "auto"])
-def test_a_rare_level_in_one_arm_runs_with_a_reason(method):
-    rare = (pl.col("z") == 1) & (pl.col("z").cum_sum() <= 3)
-    frame = mixed().with_columns(x3=pl.when(rare).then(pl.lit("rare")).otherwise("x3"))
-    reasons = {reason.code: reason.message for reason in estimate(frame, **SPEC | {"method": method}).verdict.reasons}
-    assert "'x3 = rare'" in reasons["level_in_one_arm"]
-
-
 @pytest.mark.parametrize(
     ("limits", "spec", "code"),
     [

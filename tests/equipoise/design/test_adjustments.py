@@ -95,7 +95,7 @@ def test_matching_without_replacement_against_a_greedy_loop(ratio, caliper):
             free.remove(taken[row][-1])
     differences = np.array([y[row] - y[matches].mean() for row, matches in taken.items()])
     assert result.effect.estimate == pytest.approx(differences.mean())
-    assert result.effect.se == pytest.approx(differences.std(ddof=1) / np.sqrt(len(differences)))
+    assert result.effect.textbook.se == pytest.approx(differences.std(ddof=1) / np.sqrt(len(differences)))
     assert (result.sample.population_change is not None) == (len(taken) < z.sum())
 
 

@@ -14,7 +14,7 @@ from equipoise.design.adjusting import make_design
 from equipoise.design.scores import Scores
 from equipoise.outcomes.families import continuous
 from equipoise.outcomes.outcome import Outcome
-from equipoise.pipeline import estimate_outcome
+from equipoise.pipeline import DesignedStudy, estimate_outcome
 from equipoise.plan import Plan
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import ONE_THREAD
@@ -36,7 +36,7 @@ def test_three_arms_against_their_true_means(adjustment):
     )
     design = make_design(cohort.sample, Scores((1 + x[cohort.rows]) / 5), plan.design)
     outcome = Outcome(Numbers("y", dose**2 + 2 * x + random.normal(size=6000)), continuous.FAMILY, "outcome")
-    means = estimate_outcome(outcome, cohort, design, plan, ONE_THREAD, Stages()).means
+    means = estimate_outcome(outcome, DesignedStudy(cohort, design, None), plan, ONE_THREAD, Stages()).means
     effects = design.structure.estimates(design, means, cohort.units).contrast(means.arms.contrasts)
     assert means.arms.labels == ["high", "low", "none"]
     assert (np.abs(effects.values - [4, 1]) < 3 * effects.se).all() and effects.se.max() < 0.05

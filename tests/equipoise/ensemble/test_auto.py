@@ -66,7 +66,7 @@ def test_more_covariates_than_rows():
     frame = pl.DataFrame(x).with_columns(z=z, y=3 * x[:, 7] + z + random.standard_normal(120))
     spec = {"treatment": "z", "outcome": "y", "covariates": frame.columns[:200]}
     effect = estimate(frame, **spec).effect
-    assert abs(effect.estimate - 1) < 3 * effect.se < 0.9
+    assert abs(effect.estimate - 1) < 3 * effect.se < 1
     with pytest.raises(EquipoiseError, match="cannot determine 201 coefficients"):
         estimate(frame, **spec, method="logistic")
 

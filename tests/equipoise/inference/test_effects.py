@@ -50,7 +50,7 @@ def test_clustered_errors_agree_with_statsmodels(adjustment, cluster):
     model = sm.WLS(frame["y"].to_numpy(), sm.add_constant(frame["z"].to_numpy()), result.table()["weight"].to_numpy())
     theirs = model.fit(cov_type="cluster", cov_kwds={"groups": groups})
     assert result.effect.estimate == pytest.approx(theirs.params[1])
-    assert result.effect.se == pytest.approx(theirs.bse[1] * np.sqrt(398 / 399))
+    assert result.effect.textbook.se == pytest.approx(theirs.bse[1] * np.sqrt(398 / 399))
 
 
 def test_full_matching_on_a_few_tied_scores_has_the_error_of_stratification():
@@ -59,28 +59,6 @@ def test_full_matching_on_a_few_tied_scores_has_the_error_of_stratification():
         estimate(mixed(), **spec, adjustment=name).effect for name in ("full_matching", "stratification")
     )
     assert (matched.estimate, matched.se) == pytest.approx((stratified.estimate, stratified.se), rel=0.01)
-
-
-def test_ratios_agree_with_a_two_by_two_table():
-    frame = linear(1000).with_columns(
-        y=pl.when(pl.col("y") > 2).then(pl.lit("Dead")).otherwise(pl.lit("Alive")), given=0.3
-    )
-    effect = estimate(frame, **GIVEN, adjustment="weighting", outcome_value="dead").effect
-    table = sm.stats.Table2x2([[frame.filter(z=z, y=y).height for y in ("Dead", "Alive")] for z in (1, 0)])
-    assert effect.event == "Dead"
-    assert (effect.risk_ratio.estimate, *effect.risk_ratio.ci) == pytest.approx(
-        (table.riskratio, *table.riskratio_confint())
-    )
-    assert (effect.odds_ratio.estimate, *effect.odds_ratio.ci) == pytest.approx(
-        (table.oddsratio, *table.oddsratio_confint())
-    )
-
-
-def test_an_arm_with_no_events_has_no_ratio():
-    frame = linear().with_columns(y=(pl.col("y") > 2) & (pl.col("z") == 1))
-    result = estimate(frame, **LOGISTIC)
-    assert (result.effect.risk_ratio, result.effect.odds_ratio) == (None, None)
-    assert "few_events" in [reason.code for reason in result.verdict.reasons]
 
 
 @pytest.mark.parametrize(

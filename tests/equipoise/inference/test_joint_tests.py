@@ -16,6 +16,10 @@ def estimates(z_values, influence):
     ]
 
 
+def adjusted(each):
+    return adjusted_p_values(each, np.array([2 * stats.norm.sf(abs(one.values[0])) for one in each]))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_step_down_p_values(seed):
     random = np.random.default_rng(seed)
@@ -30,11 +34,11 @@ def test_step_down_p_values(seed):
         for z, rest in ((z, influence[step:]) for step, z in enumerate(z_values))
     ]
     order = random.permutation(4)
-    found = adjusted_p_values(estimates(z_values[order], influence[order]))
+    found = adjusted(estimates(z_values[order], influence[order]))
     assert found == pytest.approx(np.maximum.accumulate(steps)[order], rel=0.02)
 
 
 def test_tiny_p_values_and_estimates_with_no_influence_values():
     each = [Estimates(np.array([z]), np.eye(1), "abadie_imbens") for z in (50.0, 12.0, 2.0, 0.0)]
     expected = [0, 3 * 2 * stats.norm.sf(12), 1 - (1 - 2 * stats.norm.sf(2)) ** 2, 1]
-    assert adjusted_p_values(each) == pytest.approx(expected, rel=0.01, abs=0)
+    assert adjusted(each) == pytest.approx(expected, rel=0.01, abs=0)

@@ -110,13 +110,14 @@ def test_a_faulty_outcome_is_named(outcome, code, words):
     assert refusal.value.problem.code == code and refusal.value.problem.field.startswith("outcomes")
 
 
-def test_the_ratio_of_means_against_the_delta_method_by_hand():
-    frame = several().with_columns(given=0.4)
+def test_the_ratio_of_means_nears_the_delta_methods_in_a_large_sample():
+    frame = linear(50_000).with_columns(given=0.4, spend=(pl.col("y") / 3).exp())
     effects = estimate(frame, **DESIGN, method="provided", score_column="given", outcomes=["spend", "y"]).effects
     arms = [frame.filter(z=z)["spend"] for z in (1, 0)]
     error = np.sqrt(sum(arm.var() / len(arm) / arm.mean() ** 2 for arm in arms))
-    expected = arms[0].mean() / arms[1].mean() * np.exp(1.959964 * error * np.array([0, -1, 1]))
-    assert (effects[0].mean_ratio.estimate, *effects[0].mean_ratio.ci) == pytest.approx(expected)
+    ratio = effects[0].mean_ratio
+    assert ratio.estimate == pytest.approx(arms[0].mean() / arms[1].mean())
+    assert np.log(ratio.ci) - np.log(ratio.estimate) == pytest.approx([-1.96 * error, 1.96 * error], rel=0.02)
     assert effects[1].mean_ratio is None
 
 

@@ -56,6 +56,8 @@ def test_tuning_for_prediction_and_what_is_given_is_not_tuned():
 def test_forests_score_out_of_bag_also_by_cluster(method):
     clusters = linear(80).with_columns(z=np.arange(80) % 2)
     frame = pl.concat([clusters] * 8)
+    # Exact copies would be taken for clusters without being named.
+    frame = frame.with_columns(pl.col("^x.*$") + 1e-9 * pl.int_range(640))
     assert estimate(frame, **DESIGN, method=method, tuning="none").model.auc > 0.9
     assert estimate(frame, **DESIGN, method=method, tuning="none", cluster="cluster").model.auc < 0.7
 

@@ -1,9 +1,9 @@
-"""A missing outcome as censoring: the row stays in the design and the target, and observed rows like it stand in."""
+"""The chance of being observed, by which rows that have a value stand in for rows like them that lack it."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import chdtri, entr, expit
 
 from equipoise.data.sample import Sample
 from equipoise.inference.likelihood import Likelihood
@@ -11,6 +11,7 @@ from equipoise.numerics.arrays import Floats, Mask
 from equipoise.numerics.least_squares import predict
 from equipoise.numerics.links import logistic_loss
 from equipoise.numerics.newton import minimise
+from equipoise.numerics.weighted import mean
 from equipoise.runtime.threads import Threads
 
 # With fewer gaps, or fewer observed rows, than this for each coefficient, the slopes are shrunk.
@@ -24,6 +25,7 @@ class ObservationModel:
     chance: Floats  # (rows,): of being observed
     likelihood: Likelihood
     bic: float
+    is_informative: bool  # whether it beats one chance for all, by the likelihood ratio test at 5%
 
 
 def fit_observation(observed: Mask, sample: Sample, threads: Threads) -> ObservationModel:
@@ -33,6 +35,7 @@ def fit_observation(observed: Mask, sample: Sample, threads: Threads) -> Observa
     """
     x, in_arms = sample.predictors.values, sample.arms.indicators[:-1]
     response, rarer = observed.astype(np.float64), min(observed.sum(), (~observed).sum())
+    share = mean(response, sample.weight)
 
     def fitted(columns: Floats) -> ObservationModel:
         penalty = np.full(1 + columns.shape[1], SLIGHT_PENALTY)
@@ -43,7 +46,10 @@ def fit_observation(observed: Mask, sample: Sample, threads: Threads) -> Observa
         loss, slope, density = logistic_loss(predictor, response)
         likelihood = Likelihood(columns, density, -sample.weight * slope, best.hessian)
         bic = 2 * sample.weight @ loss + len(penalty) * np.log(len(sample))
-        return ObservationModel(np.maximum(expit(predictor), 1e-12), likelihood, bic)
+        gain = 2 * sample.weight @ (entr([share, 1 - share]).sum() - loss)
+        return ObservationModel(
+            np.maximum(expit(predictor), 1e-12), likelihood, bic, gain > chdtri(len(penalty) - 1, 0.05)
+        )
 
     shared = np.vstack([in_arms, x.T])
     models = [fitted(shared.T)]

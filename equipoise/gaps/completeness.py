@@ -1,0 +1,76 @@
+"""The columns in which rows must be complete, and weights that let those rows stand for all.
+
+Complete rows give the right effect whether or not an unrecorded value guided the treatment, so long as a gap does not
+depend on the outcome, given the covariates and the arm. They cost precision, so they are asked for only where a column
+predicts the treatment. The outcome has no say.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from equipoise.data.cohort import Cohort
+from equipoise.data.columns import Numbers
+from equipoise.data.study_columns import StudyColumns
+from equipoise.gaps.filling import MANY_GAPS, FilledCovariates
+from equipoise.gaps.observation import fit_observation
+from equipoise.numerics.arrays import Mask
+from equipoise.runtime.threads import Threads
+
+# Empirical, from `benchmarks/situations.py`. A column must explain this much of the treatment, times its share of gaps.
+LEAST_R2_PER_SHARE = 0.04
+# Of each arm, at least this share and so many rows stay.
+LEAST_KEPT, LEAST_ROWS = 0.3, 30
+# No complete row stands for more than 20.
+LEAST_CHANCE = 0.05
+
+
+def required_columns(filled: FilledCovariates) -> list[str]:
+    """Those whose gaps could cost more in squared bias than leaving their rows out costs in variance.
+
+    For a column that predicts the outcome as strongly as the noise does, with a share s of gaps and a chi-squared of
+    T for predicting the treatment, a fill leaves a squared bias of s^2 T / (1 - s) variances. A column with many gaps
+    is judged by itself. Those with few are required all together, if they have few together too, or not at all.
+    """
+    arms, kept = filled.sample.arms, np.ones(len(filled.sample), bool)
+    shares = {name: float(gaps.mean()) for name, gaps in filled.gaps.items() if name not in filled.structural}
+    evidence = {name: filled.evidence_of_confounding(name) for name in shares}
+    harm = {
+        name: share**2 / (1 - share) * evidence[name]
+        for name, share in shares.items()
+        if evidence[name] > LEAST_R2_PER_SHARE * share * np.count_nonzero(~filled.gaps[name])
+    }
+    suspects = sorted(harm, key=lambda name: -harm[name])
+    candidates = [([name], np.inf) for name in suspects if shares[name] > MANY_GAPS]
+    candidates.append(([name for name in suspects if shares[name] <= MANY_GAPS], MANY_GAPS))
+    required: list[str] = []
+    for names, most_lost in candidates:
+        left = kept & ~_lacking(filled, names)
+        enough = all(left[arm].sum() >= max(LEAST_ROWS, LEAST_KEPT * len(left[arm])) for arm in arms)
+        lost = 1 - left.sum() / kept.sum()
+        if enough and lost <= most_lost and lost / (1 - lost) <= sum(harm[name] for name in names):
+            required, kept = required + names, left
+    return required
+
+
+def complete_in(names: list[str], cohort: Cohort, filled: FilledCovariates, threads: Threads) -> StudyColumns:
+    """The cohort's columns, with the rows that lack any of these marked, and the rest weighted to stand for them.
+
+    Where neither the arm nor the other covariates say who is complete, there is nothing to weight for.
+    """
+    columns, sample, lacking = cohort.columns, cohort.sample, _lacking(filled, names)
+    # A column whose gaps go with theirs would only restate them.
+    alike = {name for name, gaps in filled.gaps.items() if lacking[gaps].mean() > (1 + lacking.mean()) / 2}
+    others = [column for column, term in enumerate(sample.predictors.terms) if term.name not in alike]
+    model = fit_observation(~lacking, replace(sample, predictors=sample.predictors.select(others)), threads)
+    marked, weights = np.zeros(len(columns), bool), np.ones(len(columns))
+    marked[cohort.rows] = lacking
+    if not model.is_informative:
+        return replace(columns, lacks_confounder=marked)
+    weights[cohort.rows] = 1 / np.maximum(model.chance.round(9), LEAST_CHANCE)
+    weights *= columns.weight.values if columns.weight else 1
+    return replace(columns, lacks_confounder=marked, weight=Numbers("weight", weights))
+
+
+def _lacking(filled: FilledCovariates, names: list[str]) -> Mask:
+    return np.asarray(np.any([np.zeros(len(filled.sample), bool), *(filled.gaps[name] for name in names)], axis=0))
