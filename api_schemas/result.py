@@ -1,6 +1,8 @@
 """The result of one analysis."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import field_validator
 
 from api_schemas.balance import Balance, Overlap
 from api_schemas.base import Figure, Model
@@ -256,6 +258,12 @@ class Provenance(Model):
     """Of the uploaded file; for a data frame, of the columns used."""
     versions: dict[str, str]
     seconds: dict[str, float]
+
+    @field_validator("spec", mode="before")
+    @classmethod
+    def _as_it_ran(cls, spec: Any) -> Any:
+        """Format 1 had no `missing_outcome`, and dropped those rows whatever today's default is."""
+        return {"missing_outcome": "drop"} | spec if isinstance(spec, dict) and spec.get("outcome") else spec
 
 
 class Result(Model):

@@ -27,7 +27,7 @@ def judged(label: str, draw: int) -> tuple[bool, bool, bool]:
 def row(label: str, answers: list[tuple[bool, bool, bool]]) -> list[str]:
     covers, ok, named = np.array(answers).T
     shares = [f"{share.mean():.1%}" for share in (covers, ok, named, ok & ~covers)]
-    return [label, SITUATIONS[label].kind, *shares[:2], shares[2] if SITUATIONS[label].code else "", shares[3]]
+    return [label, SITUATIONS[label].kind, *shares[:2], shares[2] if SITUATIONS[label].column else "", shares[3]]
 
 
 if __name__ == "__main__":

@@ -35,7 +35,9 @@ from worker.child import Context, serve
 # How many times a spec's limit a comparison's members may take.
 MEMBERS_IN_FULL = 4
 # Stored digests of requests must go on matching, so fields that are newer than format 1 count only if they are sent.
-LATER_FIELDS = {"outcomes", "id_column", "missing_outcome"}
+LATER_FIELDS = {"outcomes", "id_column", "missing_outcome", "imputations"}
+# For the same reason, a field that is not sent counts with the default that it had then.
+FIRST_DEFAULTS = {"missing": "indicator"}
 
 
 def parse_request(context: Context, kind: Kind, text: str | None, path: str) -> str:
@@ -54,10 +56,11 @@ def parse_request(context: Context, kind: Kind, text: str | None, path: str) -> 
     if isinstance(spec, SimulationSpec):
         check_size(spec, limits)
         parts = len(split_into_parts(spec))
+    unsent = {name: value for name, value in FIRST_DEFAULTS.items() if name in type(spec).model_fields.keys() - fields}
     return json.dumps(
         {
             "spec": spec.model_dump_json(),
-            "identity": spec.model_dump_json(exclude=LATER_FIELDS - fields.keys()),
+            "identity": spec.model_copy(update=unsent).model_dump_json(exclude=LATER_FIELDS - fields.keys()),
             "parts": parts,
             "dataset_id": data.dataset_id,
             "has_records": bool(data.records),

@@ -97,7 +97,10 @@ def warm_up() -> None:
     design = Linear(name="linear")
     stored = BytesIO()
     draw(design, 200, np.random.default_rng(0)).with_columns(
-        half=np.arange(200) % 2, third=np.arange(200) % 3, e=0.5
+        half=np.arange(200) % 2,
+        third=np.arange(200) % 3,
+        e=0.5,
+        gappy=np.where(np.arange(200) % 7, np.arange(200) % 11, np.nan),
     ).write_parquet(stored)
     question = {"treatment": "z", "outcome": "y", "covariates": design.covariate_names(), "estimand": "att"}
     variants: list[dict[str, Any]] = [
@@ -106,6 +109,7 @@ def warm_up() -> None:
         {"adjustment": "full_matching", "subgroups": ["half", "third"]},
         {"method": "provided", "score_column": "e", "adjustment": "weighting", "outcome_model": "linear"},
         {"adjustment": "entropy_balancing"},
+        {"covariates": ["x1", "gappy"], "missing": "impute", "imputations": 2},
         {"adjustment": "nearest_matching"},
         {"adjustment": "nearest_matching", "replace": False},
     ]

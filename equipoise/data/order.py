@@ -39,6 +39,8 @@ def order_rows(columns: StudyColumns, names: list[str], usable: Codes, seed: int
     others = [columns.covariates[name] for name in sorted(columns.covariates.keys() - set(names))]
     whole = len(usable) == len(columns)
     keys = [_sort_key(column if whole else column.take(usable)) for column in (*covariates, *roles, *others) if column]
+    # A value that was drawn is not the same as one that was seen.
+    keys += [column.imputed[usable].astype(np.intp) for column in (*covariates, *others) if column.imputed is not None]
     frame = pl.DataFrame({str(index): key for index, key in enumerate(keys)})
     order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True)).to_series().to_numpy().astype(np.intp)
     ascending = order if whole else usable[order]

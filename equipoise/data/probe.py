@@ -35,7 +35,7 @@ def make_probe(covariates: list[Column], rows: Codes) -> Probe:
 
 
 def distinct(column: Column) -> Distinct:
-    """A category's values are its codes."""
-    known = np.where(column.missing, np.inf, column.values)
+    """Of the values that were observed. A category's are its codes."""
+    known = np.where(column.gaps, np.inf, column.values)
     values, codes, counts = np.unique(known, return_inverse=True, return_counts=True)
     return Distinct(values[values < np.inf], counts[values < np.inf], codes)

@@ -42,7 +42,7 @@ class Curve:
         return self.has_each_value and bool(np.mean(np.diff(heights) ** 2) > heights.var())
 
     def of(self, column: Column) -> Floats:
-        return self.heights[np.where(column.missing, -1, np.searchsorted(self.cuts, column.values, side="right"))]
+        return self.heights[np.where(column.gaps, -1, np.searchsorted(self.cuts, column.values, side="right"))]
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,11 @@ def fit_prognosis(cohort: Cohort, response: Floats, observed: Mask) -> Prognosis
     precision = inverse(gram(x, np.ones(len(y))))
     coefficients = precision @ cross(x, y)
     residuals = y - predict(x, coefficients)
-    steps = _clear_steps(cohort, seen, residuals)
-    if pairs := _clear_products(cohort, x[:, :-1], residuals, coefficients[1:-1] ** 2 / np.diag(precision)[1:-1]):
+    # What a cluster's rows share is no evidence of a curve.
+    shared = residuals if sample.cluster is None else totals(sample.cluster[rows], residuals)
+    design_effect = max(1, float(shared @ shared / (residuals @ residuals + 1e-300)))
+    steps, strengths = _clear_steps(cohort, seen, residuals, design_effect), coefficients**2 / np.diag(precision)
+    if pairs := _clear_products(cohort, x[:, :-1], residuals, strengths[1:-1], design_effect):
         x = np.vstack([x.T, *(x[:, first] * x[:, second] for first, second in pairs)]).T
         precision = inverse(gram(x, np.ones(len(y))))
     heights = {name: np.zeros(len(cuts) + 2) for name, (cuts, _, _) in steps.items()}
@@ -111,9 +114,11 @@ def fit_prognosis(cohort: Cohort, response: Floats, observed: Mask) -> Prognosis
     )
 
 
-def _clear_steps(cohort: Cohort, seen: Mask, residuals: Floats) -> dict[str, tuple[Floats, Codes, bool]]:
+def _clear_steps(
+    cohort: Cohort, seen: Mask, residuals: Floats, design_effect: float
+) -> dict[str, tuple[Floats, Codes, bool]]:
     """For the covariates whose steps explain most: the cuts, each row's step, and whether each value has its own."""
-    found, noise = {}, residuals @ residuals / len(residuals) + 1e-300
+    found, noise = {}, design_effect * residuals @ residuals / len(residuals) + 1e-300
     for name, values in cohort.probe.covariates.items():
         is_category = isinstance(cohort.columns.covariates[name], Levels)
         if len(values.values) < 3 or (is_category and name not in cohort.pooled):
@@ -143,7 +148,9 @@ def _step_starts(values: Distinct, rows: int, is_category: bool) -> list[Codes]:
     return [by_quantile, each] if ROWS_PER_VALUE * len(each) <= rows and values.are_whole else [by_quantile]
 
 
-def _clear_products(cohort: Cohort, x: Floats, residuals: Floats, strengths: Floats) -> list[tuple[int, int]]:
+def _clear_products(
+    cohort: Cohort, x: Floats, residuals: Floats, strengths: Floats, design_effect: float
+) -> list[tuple[int, int]]:
     """Among the strongest columns, by the score test with a robust variance."""
     columns = np.argsort(-strengths, kind="stable")[:PRODUCT_COLUMNS]
     names = np.array([cohort.sample.predictors.terms[column].name for column in columns])
@@ -151,7 +158,9 @@ def _clear_products(cohort: Cohort, x: Floats, residuals: Floats, strengths: Flo
     weighted = leading * residuals[:, None]
     statistics = np.triu(divide((leading.T @ weighted) ** 2, (leading**2).T @ weighted**2) * (names[:, None] != names))
     first, second = np.unravel_index(np.argsort(-statistics.ravel(), kind="stable")[:MOST_PRODUCTS], statistics.shape)
-    clear = chdtrc(1, statistics[first, second]) < FALSE_ALARM / max(len(columns) * (len(columns) - 1) / 2, 1)
+    clear = chdtrc(1, statistics[first, second] / design_effect) < FALSE_ALARM / max(
+        len(columns) * (len(columns) - 1) / 2, 1
+    )
     return list(zip(columns[first[clear]].tolist(), columns[second[clear]].tolist(), strict=True))
 
 

@@ -42,7 +42,7 @@ def _beyond(values: Floats, counts: Codes, side: int) -> list[float]:
     """The codes at the end of these values, which run upwards for a side of 1 and downwards for -1."""
     found: list[float] = []
     for size in range(1, min(MOST_CODES, len(values) - 2) + 1):
-        nearest, regular, rows = values[-size], values[:-size], counts[-size:].sum()
+        nearest, regular, rows = values[-size], values[:-size], counts[-size:].max()
         if side * nearest <= 0 or not _is_code(nearest):
             break
         gap, step = abs(nearest - regular[-1]), np.median(np.abs(np.diff(regular[-1_000:])))
@@ -55,9 +55,13 @@ def _beyond(values: Floats, counts: Codes, side: int) -> list[float]:
     return found
 
 
+def as_typed(value: float) -> str:
+    """A fraction gets seven digits, as it may have passed through single precision."""
+    return f"{value:.0f}" if value == round(value) else f"{value:.7g}"
+
+
 def _is_code(value: float) -> bool:
-    # Seven digits, as a code may have passed through single precision.
-    return bool(CODE.fullmatch(f"{value:.0f}" if value == round(value) else f"{value:.7g}"))
+    return bool(CODE.fullmatch(as_typed(value)))
 
 
 def id_covariates(cohort: Cohort) -> list[str]:

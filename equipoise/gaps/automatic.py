@@ -17,7 +17,7 @@ from equipoise.runtime.threads import Threads
 # A column that is emptier than this was probably recorded only where it mattered, so its gaps are a level of their own.
 MOST_SPORADIC = 0.5
 # The share by which the linear formula for a fill's bias may be off.
-FORMULA_ERROR = 0.2
+FORMULA_ERROR = 0.15
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def complete_in(names: list[str], cohort: Cohort, filled: FilledCovariates, thre
 
     Where neither the arm nor the other covariates say who is complete, there is nothing to weight for.
     """
-    columns, sample, lacking = cohort.columns, cohort.sample, _lacking(filled, names)
+    columns, sample, lacking = cohort.columns, filled.sample, _lacking(filled, names)
     # A column whose gaps go with theirs would only restate them.
     alike = {name for name, gaps in filled.gaps.items() if lacking[gaps].mean() > (1 + lacking.mean()) / 2}
     others = [column for column, term in enumerate(sample.predictors.terms) if term.name not in alike]

@@ -39,11 +39,18 @@ class FilledBias:
 
 
 class FilledCovariates:
-    """A sample's predictors, with a square for each number that has gaps, and each gap at its conditional mean."""
+    """The predictors but `terms`, with a square for each number that has gaps, and each gap at its conditional mean."""
 
     def __init__(self, sample: Sample) -> None:
-        predictors, covariates = sample.predictors, sample.covariates
-        self.sample, named = sample, {term.name for term in predictors.terms if not term.is_gap}
+        covariates, own = sample.covariates, sample.covariates.columns_by_name()
+        # A product with a median in it would give its factor's gaps away.
+        predictors = sample.predictors.select(
+            [at for at, term in enumerate(sample.predictors.terms) if term.name in own]
+        )
+        self.sample, named = (
+            replace(sample, predictors=predictors),
+            {term.name for term in predictors.terms if not term.is_gap},
+        )
         self.gaps: dict[str, Mask] = {name: ~seen for name, seen in covariates.observed().items() if name in named}
         curved = [
             column

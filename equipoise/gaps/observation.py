@@ -33,7 +33,7 @@ def fit_observation(observed: Mask, sample: Sample, threads: Threads) -> Observa
 
     Each arm gets slopes of its own if the Bayesian information criterion prefers that.
     """
-    x, in_arms = sample.predictors.values, sample.arms.indicators[:-1]
+    x, in_arms = sample.predictors.values, sample.arms.indicators[sample.arms.by_size[:-1]]
     response, rarer = observed.astype(np.float64), min(observed.sum(), (~observed).sum())
     share = mean(response, sample.weight)
 

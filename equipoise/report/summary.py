@@ -8,6 +8,7 @@ from equipoise.report.wording import (
     fixed,
     headline,
     interval,
+    left_out_of,
     missing_outcomes,
     number,
     outcome_label,
@@ -16,6 +17,7 @@ from equipoise.report.wording import (
     printable,
     shortened,
     term,
+    when_ok,
 )
 
 WIDTH, MAX_COVARIATES = 96, 10
@@ -25,7 +27,7 @@ def text_summary(result: Result) -> str:
     """The effects, the verdict, the rows and the worst balance, for a terminal."""
     effect, sample = result.effect, result.sample
     lines = [headline(result), "", f"Verdict: {result.verdict.level}"]
-    lines += [f"  - {reason.message}" for reason in result.verdict.reasons]
+    lines += [f"  - {reason.message}" for reason in result.verdict.reasons] or [f"  {when_ok(result)}"]
     if len(result.effects) > 1:
         lines += ["", *_effects_table(result)]
     elif effect:
@@ -39,7 +41,7 @@ def text_summary(result: Result) -> str:
     for name, arm in (("treated", sample.treated), ("control", sample.control)):
         lines.append(f"  {name} ({arm.label}): {arm.n:,}, effectively {arm.ess:,.0f}")
     lines += [f"  {dropped.reason}: {dropped.rows:,}" for dropped in sample.dropped]
-    lines += [f"  imputed in {imputed.name}: {imputed.rows:,}" for imputed in sample.imputed]
+    lines += [f"  filled in {imputed.name}: {imputed.rows:,}" for imputed in sample.imputed]
     lines += [f"  {missing}" for missing in [missing_outcomes(result)] if missing]
     lines += ["", f"{'Standardised differences, worst first':<44}{'before':>8}{'after':>8}"]
     worst = sorted(result.balance.covariates, key=lambda row: -abs(row.smd_after or 0))[:MAX_COVARIATES]
@@ -54,11 +56,15 @@ def text_summary(result: Result) -> str:
         lines += [
             "",
             f"By {subgroups.name}{of_first}"
-            + (f" (equal effects: p {p_value(subgroups.test.p_value)})" if subgroups.test else ""),
+            + (
+                f" (equal effects{left_out_of(subgroups.test)}: p {p_value(subgroups.test.p_value)})"
+                if subgroups.test
+                else ""
+            ),
         ]
         for level in subgroups.levels:
             found = (
-                f"{number(level.effect.estimate)} ({interval(level.effect)})"
+                f"{number(level.effect.estimate)} ({interval(level.effect)}), {level.verdict and level.verdict.level}"
                 if level.effect
                 else f"ASAMD {fixed(level.asamd)}"
             )

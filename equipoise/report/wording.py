@@ -5,9 +5,11 @@ import unicodedata
 
 from api_schemas.adjustments import ADJUSTMENTS
 from api_schemas.comparison import ComparisonSpec
+from api_schemas.errors import listed
 from api_schemas.methods import METHODS, OUTCOME_MODELS
-from api_schemas.result import Effect, Ratio, Reason, Result
+from api_schemas.result import Effect, Heterogeneity, Ratio, Reason, Result, Textbook
 from api_schemas.spec import Spec
+from equipoise.diagnostics.verdict.balance import NOTABLE_SMD
 
 WHOSE_EFFECT = {"ate": "everyone", "att": "the treated", "atc": "the controls", "ato": "the overlap population"}
 STANDARD_ERRORS = {
@@ -19,6 +21,12 @@ STANDARD_ERRORS = {
     "abadie_imbens_fitted_score": "is that of Abadie and Imbens (2016), which allows for the fitted score",
     "clustered": "is robust to clustering",
     "bootstrap": "comes from a bootstrap of the whole analysis",
+}
+UNBOUNDED = "\u221e"
+FILLS = {
+    "median": "the median, or for a category a level of their own",
+    "regression": "their regression on the other covariates",
+    "multiple": "multiple imputation",
 }
 CAVEAT = "No method here removes confounding by what was not measured."
 
@@ -61,9 +69,9 @@ def shortened(text: str, width: int) -> str:
     return text if shown <= width else f"{text[: keep - keep // 3]}\u2026{text[len(text) - keep // 3 :]}"
 
 
-def interval(effect: Effect | Ratio, digits: int = 4) -> str:
+def interval(effect: Effect | Ratio | Textbook, digits: int = 4) -> str:
     """Its two ends."""
-    return f"{number(effect.ci[0], digits)} to {number(effect.ci[1], digits)}"
+    return " to ".join(UNBOUNDED if end is None else number(end, digits) for end in effect.ci)
 
 
 def headline(result: Result) -> str:
@@ -81,7 +89,7 @@ def headline(result: Result) -> str:
         f"{contrast} changes {what} by an estimated {number(effect.estimate)} ({level} {interval(effect)})."
     )
     if effect.risk_ratio:
-        sentence += f" The risk ratio is {number(effect.risk_ratio.estimate, 3)} ({interval(effect.risk_ratio, 3)})."
+        sentence += f" The risk ratio is {ratio(effect.risk_ratio)}."
     return sentence + ("" if effect.significant else " The data are compatible with no effect.")
 
 
@@ -90,10 +98,43 @@ def outcome_label(effect: Effect) -> str:
     return term(effect.outcome or "", effect.event) + " (negative control)" * effect.negative_control
 
 
-def ratio(effect: Effect) -> str:
-    """Of the means, with its interval."""
-    found = effect.mean_ratio
-    return f"{number(found.estimate, 3)} ({interval(found, 3)})" if found else "\u2013"
+def ratio(found: Ratio | None) -> str:
+    """With its interval."""
+    if not found:
+        return "\u2013"
+    return f"{UNBOUNDED if found.estimate is None else number(found.estimate, 3)} ({interval(found, 3)})"
+
+
+def when_ok(result: Result) -> str:
+    """What a verdict of `ok` says. It is never "no problem" over differences that the reader can see."""
+    sizes = [abs(row.smd_after or 0) for row in result.balance.covariates]
+    if (largest := max(sizes, default=0)) <= NOTABLE_SMD:
+        return "The checks found no problem."
+    bearing = (
+        "The outcome model adjusts for them."
+        if result.outcome_model
+        else "They are within chance, but they move an estimate all the same: an outcome model would adjust for them."
+    )
+    count = sum(size > NOTABLE_SMD for size in sizes)
+    return f"No check failed, but differences over {NOTABLE_SMD} SD remain: {count:,}, up to {largest:.2f}. {bearing}"
+
+
+def left_out_of(test: Heterogeneity) -> str:
+    """Empty if it covers every level that has an effect."""
+    return f", without the unreliable {listed(test.left_out)}" * bool(test.left_out)
+
+
+def filled_gaps(result: Result) -> list[str]:
+    """A sentence for each way in which gaps were filled."""
+    counts = {
+        fill: [f"{each.name} ({each.rows:,})" for each in result.sample.imputed if each.fill == fill] for fill in FILLS
+    }
+    return [
+        f"Gaps in {', '.join(names) if len(names) <= 25 else f'{len(names):,} covariates'} were given an indicator and "
+        f"filled by {FILLS[fill]}."
+        for fill, names in counts.items()
+        if names
+    ]
 
 
 def own_reasons(effect: Effect, result: Result) -> list[Reason]:
@@ -129,13 +170,18 @@ def methods_paragraph(result: Result) -> str:
         str(spec.tuning), ""
     )
     method, model = METHODS[spec.method], OUTCOME_MODELS[spec.outcome_model or "none"]
+    imputation = result.effect and result.effect.imputation
     sentences = [
         f"We {aim} for {WHOSE_EFFECT[spec.estimand]} ({spec.estimand.upper()}), analysing {sample.rows_analysed:,} of "
         f"{sample.rows_received:,} rows ({sample.treated.n:,} treated, {sample.control.n:,} controls).",
         f"Propensity scores were taken from the column {spec.score_column}, and balance was checked on {names}."
         if method.reads_scores
         else (f"Propensity scores were fitted by {method.wording}{tuned if result.model.tuning else ''}, on {names}."),
-        sample.imputed and "Missing covariate values were given an indicator, and missing numbers the median.",
+        *(note.message for note in result.notes if note.code in ("complete_rows", "rare_levels_pooled", "winsorised")),
+        *filled_gaps(result),
+        imputation
+        and f"Each of {imputation.count} imputations, by chained equations with the treatment and the outcome, "
+        "was analysed in full, and the results were pooled by Rubin's rules.",
         spec.sample_weight and f"The survey weights in {spec.sample_weight} were used throughout.",
         result.design.trim_bounds
         and "Rows with scores outside {:.3g} to {:.3g} were left out.".format(*result.design.trim_bounds),
@@ -153,6 +199,9 @@ def methods_paragraph(result: Result) -> str:
         result.effect
         and f"The standard error {STANDARD_ERRORS[result.effect.se_method]}"
         + (f" (clusters: {spec.cluster})." if spec.cluster else "."),
+        # A result of format 1 has no `effects`, and Wald's interval.
+        result.effects
+        and "Intervals are for the population, and join score-type limits for each arm's mean, which allow for skew.",
         f"The analysis assumes no unmeasured confounding. It used Equipoise {result.provenance.versions['equipoise']}.",
     ]
     return " ".join(sentence for sentence in sentences if isinstance(sentence, str))

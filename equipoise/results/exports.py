@@ -15,6 +15,7 @@ from equipoise.data.typed_values import as_text
 
 # What a spreadsheet would run as a formula.
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+RATIOS = ("risk_ratio", "odds_ratio", "mean_ratio")
 
 
 def table_in_result(result: Result, name: str) -> pl.DataFrame:
@@ -79,9 +80,11 @@ def _as_json(cells: pl.Series) -> pl.Series:
 
 
 def _effect_row(effect: Effect) -> dict[str, Any]:
-    row = effect.model_dump(exclude={"ci", "verdict", "sensitivity", "risk_ratio", "odds_ratio", "mean_ratio"})
+    row = effect.model_dump(exclude={"ci", "verdict", "sensitivity", "textbook", "imputation", "remedies", *RATIOS})
     row |= {"ci_low": effect.ci[0], "ci_high": effect.ci[1], "verdict": effect.verdict and effect.verdict.level}
-    for name in ("risk_ratio", "odds_ratio", "mean_ratio"):
+    row |= {"textbook_se": effect.textbook and effect.textbook.se}
+    row |= {"imputations": effect.imputation and effect.imputation.count}
+    for name in RATIOS:
         ratio = getattr(effect, name) or Ratio(estimate=None, ci=(None, None))
         row |= {name: ratio.estimate, f"{name}_low": ratio.ci[0], f"{name}_high": ratio.ci[1]}
     return row

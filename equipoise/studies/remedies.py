@@ -31,6 +31,7 @@ from equipoise.study import Study
 TRIAL_IMPUTATIONS = 3
 # Other remedies are tried where a fill could be off by so many standard errors.
 NOTABLE_BIAS = 0.75
+CLEAR_Z = 2.5
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def _try_rivals(rivals: tuple[Missing, ...], study: Study, whole: Cohort, plan: 
 def _disagreement(effect: Effect, doubt: Doubt, missing: str) -> list[Finding]:
     """By over a standard error, and by more than their difference in precision explains (Hausman 1978)."""
     if all(
-        abs(rival.estimate - effect.estimate) <= max(effect.se, 2 * np.sqrt(abs(rival.se**2 - effect.se**2)))
+        abs(rival.estimate - effect.estimate) <= max(effect.se, CLEAR_Z * np.sqrt(abs(rival.se**2 - effect.se**2)))
         for rival in effect.remedies
     ):
         return []

@@ -72,7 +72,8 @@ def test_a_request_has_the_digest_that_the_first_format_stored_for_it():
     with closing(sqlite3.connect(f"file:{FORMAT_1}/equipoise.db?immutable=1", uri=True)) as database:
         stored = database.execute("SELECT kind, spec FROM jobs WHERE spec IS NOT NULL").fetchall()
     for kind, spec in stored:
-        assert json.loads(parse_request(Context(Settings(), None, None), kind, spec, ""))["identity"] == spec
+        for sent in (spec, spec.replace('"missing":"indicator",', "")):
+            assert json.loads(parse_request(Context(Settings(), None, None), kind, sent, ""))["identity"] == spec
     assert len(stored) == 4
 
 

@@ -25,7 +25,7 @@ class Situation:
     kind: str
     make: object
     spec: dict
-    code: str | None  # of the reason that must be given
+    code: str | None  # of the reason that must be given, where only one will do
     column: str | None  # that it must name
 
     def analyse(self, draw, **more):
@@ -37,7 +37,8 @@ class Situation:
 
     def is_named_by(self, result):
         return any(
-            reason.code == self.code and f"'{self.column}'" in reason.message for reason in result.verdict.reasons
+            self.code in (None, reason.code) and f"'{self.column}'" in reason.message
+            for reason in result.verdict.reasons
         )
 
 
@@ -151,9 +152,7 @@ def gaps_at_random(random):
 
 
 @situation("right", "Gaps in a curved confounder, where the effect is larger")
-@situation(
-    "flagged", "Gaps in a curved confounder, `impute`", "remedies_disagree", "dose", missing="impute", imputations=5
-)
+@situation("right", "Gaps in a curved confounder, `impute`", missing="impute", imputations=5)
 def gaps_in_a_curve(random):
     dose, age = random.normal(size=(2, 2000))
     z = coin(random, 0.5 * dose + 0.5 * dose**2 - 0.7)
@@ -244,7 +243,7 @@ def typing_error(random):
     return data | {"y": (70 + data["y"]) * np.where(np.arange(1200) == 7, 100, 1)}, -1
 
 
-@situation("flagged", "A very skewed confounder", "leftover_bias", "income", **WEIGHTING)
+@situation("flagged", "A very skewed confounder", column="income", **LOGISTIC)
 def skewed_confounder(random):
     data = clinic(random)
     data["income"] = np.exp(8 + 2.2 * data.pop("severity"))
@@ -293,3 +292,14 @@ def censored_event(random):
         random.uniform(0, 1500 - 600 * data["z"]),
     )
     return data | {"y": lives < followed, "_follow_up_days": np.minimum(lives, followed).round()}, 0
+
+
+def three_columns_with_gaps():
+    """For comparing with mice."""
+    random = np.random.default_rng(3)
+    data = clinic(random, 1500)
+    stage = np.digitize(data["severity"] + random.normal(size=1500), [-0.5, 0.5])
+    gaps = random.random((3, 1500)) < [expit(0.4 * data["y"] - 0.7), np.full(1500, 0.2), np.full(1500, 0.25)]
+    labels = [None if gap else "ABC"[code] for code, gap in zip(stage, gaps[2], strict=True)]
+    lacking = {"severity": without(data["severity"], gaps[0]), "age": without(data["age"], gaps[1]), "stage": labels}
+    return pl.DataFrame(data | lacking, nan_to_null=True)

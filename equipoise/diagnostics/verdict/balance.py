@@ -123,4 +123,4 @@ def _remedy(source: tuple[str, ...], prognosis: Prognosis, evidence: DesignEvide
         return "leftover_bias", "See that the outcome model has that column, or try adjustment 'weighting' or trimming."
     if curve or len(source) > 1:
         return "leftover_bias", "The outcome is not linear in it: try method 'auto', or outcome_model 'auto'."
-    return "leftover_bias", "Try more strata, or an outcome_model that has that column."
+    return "leftover_bias", "Try an outcome_model that has that column, or with strata, more of them."

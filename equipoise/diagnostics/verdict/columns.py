@@ -8,7 +8,7 @@ from api_schemas.errors import listed, quoted
 from equipoise.data.columns import Column, Numbers
 from equipoise.data.probe import Distinct, distinct
 from equipoise.diagnostics.finding import Finding
-from equipoise.diagnostics.suspect_values import id_covariates, missing_value_codes
+from equipoise.diagnostics.suspect_values import as_typed, id_covariates, missing_value_codes
 from equipoise.diagnostics.verdict.evidence import DesignEvidence, EffectEvidence
 from equipoise.numerics.arrays import Floats
 
@@ -45,7 +45,7 @@ def _codes(column: Column, found: Distinct) -> str:
     if not isinstance(column, Numbers) or len(found.values) < 2:
         return ""
     lowest, highest = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
-    return " or ".join(f"{code:.10g}" for code in missing_value_codes(found, lowest, highest))
+    return " or ".join(map(as_typed, missing_value_codes(found, lowest, highest)))
 
 
 def ids_as_covariates(evidence: DesignEvidence) -> Iterator[Finding]:
@@ -62,7 +62,7 @@ def repeated_units(evidence: DesignEvidence) -> Iterator[Finding]:
     """The clusters are a guess, which the user can settle."""
     if key := evidence.cohort.columns.repeated_in:
         message = (
-            f"Rows that agree in {listed(key, MOST_LISTED)} nearly always share their arm, as repeated rows of one unit "
+            f"Rows that agree in {listed(key, MOST_LISTED)} nearly always share their arm, as one unit's rows "
             f"do, so they were analysed as {evidence.sample_summary.clusters:,} clusters. Set `cluster` to the column "
             "that names the unit, or remove the copies."
         )
@@ -82,7 +82,8 @@ def restated_outcome(of_design: DesignEvidence, evidence: EffectEvidence) -> Ite
         r_squared, partial = 1 - left / prognosis.variance, explained[first] / (explained[first] + left + 1e-300)
         is_identity = r_squared > IDENTITY_R2
         is_alone = sum(explained[other] for other in others) < OTHERS_SHARE * prognosis.variance
-        as_a_copy = abs(effect.estimate) <= 3 * effect.se + max(1.5 * (1 - partial), 1e-3) * abs(effect.unadjusted)
+        largest = max(abs(effect.unadjusted), evidence.outcome.sd)
+        as_a_copy = abs(effect.estimate) <= 3 * effect.se + max(1.5 * (1 - partial), 1e-3) * largest
         if partial > SUSPECT_PARTIAL_R2 and (is_identity or is_alone) and as_a_copy:
             with_it = [other for other in others[:2] if explained[other] > OTHERS_SHARE * explained[first]]
             message = (

@@ -31,6 +31,27 @@ def test_auto_finds_what_logistic_regression_misses(design, widest, estimand):
     assert effect.se < widest
 
 
+def thin_overlap(random):
+    x = random.normal(size=(3, 400))
+    z = random.logistic(size=400) < 2 * x[0]
+    return pl.DataFrame(x.T).with_columns(z=z, y=x[0] + x[1] + random.normal(size=400))
+
+
+def unlearnt_curves(random):
+    design = KangSchafer(name="kang_schafer")
+    return draw(design, 250, random).with_columns(y=pl.col("y") - true_effect(design, "ate") * pl.col("z"))
+
+
+@pytest.mark.parametrize("make", [thin_overlap, unlearnt_curves])
+def test_the_standard_error_matches_the_error(make):
+    """The first needs the outcomes' weights through the model's fit, and the second the allowance for bias."""
+    frames = [make(np.random.default_rng(seed)) for seed in range(50)]
+    covariates = frames[0].drop("z", "y").columns
+    effects = [estimate(frame, treatment="z", outcome="y", covariates=covariates).effect for frame in frames]
+    errors, reported = np.array([[effect.estimate, effect.se] for effect in effects]).T
+    assert 0.9 < reported.mean() / np.sqrt(np.mean(errors**2)) < 1.25
+
+
 def test_the_outcome_model_rescues_a_wrong_score():
     assert abs(analysed(BB, 2000, method="logistic").effect.estimate + 0.4) > 0.4
     assert abs(analysed(BB, 2000, method="logistic", outcome_model="auto").effect.estimate + 0.4) < 0.15
