@@ -88,7 +88,7 @@ def make_cohort(columns: StudyColumns, options: CohortOptions, threads: Threads)
         notes.append(Reason(code="rare_levels_pooled", message=message))
     probe = make_probe([columns.covariates[name] for name in names], rows)
     if not columns.cluster:
-        columns = with_repeated_units(columns, rows, probe)
+        columns = with_repeated_units(columns, rows, probe, predictors)
     sample = _sample(columns, rows, arms, covariates, predictors)
     return Cohort(columns, dropped, order, rows, sample, for_outcomes, probe, pooled, notes)
 

@@ -6,6 +6,7 @@ of two that its residuals clearly show. The steps are fitted by backfitting (Has
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -26,20 +27,21 @@ FALSE_ALARM = 0.02
 MOST_CURVES, MOST_PRODUCTS, PRODUCT_COLUMNS, SWEEPS = 10, 20, 40, 6
 
 
+class _Steps(NamedTuple):
+    cuts: Floats
+    codes: Codes  # each row's step
+    has_each_value: bool
+    gain: float  # in Akaike's criterion
+
+
 @dataclass(frozen=True)
 class Curve:
     """A step function. A value on a cut goes up, and a gap has the last step."""
 
     cuts: Floats
     heights: Floats  # (cuts + 2,)
-    variance: float
-    has_each_value: bool
-
-    @property
-    def is_jagged(self) -> bool:
-        """Whether neighbouring values say little of each other, as with the codes of a category."""
-        heights = self.heights[:-1]
-        return self.has_each_value and bool(np.mean(np.diff(heights) ** 2) > heights.var())
+    # Whether it is of whole numbers whose neighbours say little of each other, as with the codes of a category.
+    is_jagged: bool
 
     def of(self, column: Column) -> Floats:
         return self.heights[np.where(column.gaps, -1, np.searchsorted(self.cuts, column.values, side="right"))]
@@ -83,27 +85,30 @@ def fit_prognosis(cohort: Cohort, response: Floats, observed: Mask) -> Prognosis
     shared = residuals if sample.cluster is None else totals(sample.cluster[rows], residuals)
     design_effect = max(1, float(shared @ shared / (residuals @ residuals + 1e-300)))
     steps, strengths = _clear_steps(cohort, seen, residuals, design_effect), coefficients**2 / np.diag(precision)
-    if pairs := _clear_products(cohort, x[:, :-1], residuals, strengths[1:-1], design_effect):
+    pairs = _clear_products(cohort, x[:, :-1], residuals, strengths[1:-1], design_effect)
+    columns_of, levels = sample.predictors.columns_by_name(), {}
+    heights = {name: np.zeros(len(each.cuts) + 2) for name, each in steps.items()}
+    if steps or pairs:
         x = np.vstack([x.T, *(x[:, first] * x[:, second] for first, second in pairs)]).T
+        # A line that is centred within each step does not vie with the steps, so a few sweeps are enough.
+        for name, each in steps.items():
+            if name in columns_of and terms[column := columns_of[name][0]].level is None:
+                levels[name] = column, _means(each.codes, x[:, column], len(heights[name]))
+                x[:, column] -= levels[name][1][each.codes]
+                heights[name] += coefficients[1 + column] * levels[name][1]
         precision = inverse(gram(x, np.ones(len(y))))
-    heights = {name: np.zeros(len(cuts) + 2) for name, (cuts, _, _) in steps.items()}
-    from_steps = np.zeros(len(y))
-    for _ in range(SWEEPS if steps else len(pairs[:1])):
-        coefficients = precision @ cross(x, y - from_steps)
-        residuals = y - from_steps - predict(x, coefficients)
-        for name, (cuts, codes, _) in steps.items():
-            change = _means(codes, residuals, len(cuts) + 2)
-            heights[name] += change
-            from_steps, residuals = from_steps + change[codes], residuals - change[codes]
-    curves = {
-        name: Curve(cuts, heights[name], float(heights[name][codes].var()), has_each_value)
-        for name, (cuts, codes, has_each_value) in steps.items()
-    }
-    df = len(y) - x.shape[1] - 1 - sum(len(curve.cuts) for curve in curves.values())
-    explained = {name: curve.variance for name, curve in curves.items()}
+        coefficients, residuals = _backfit(x, y, precision, steps, heights)
+    explained = {name: float(heights[name][each.codes].var()) for name, each in steps.items()}
     for name, columns in sample.predictors.columns_by_name(first=1).items():
         own = coefficients[columns] @ solve(precision[np.ix_(columns, columns)], coefficients[columns])
         explained[name] = explained.get(name, 0) + float(own) / len(y)
+    curves = {
+        name: Curve(each.cuts, heights[name], each.has_each_value and _is_jagged(heights[name][:-1]))
+        for name, each in steps.items()
+    }
+    for name, (column, means) in levels.items():
+        curves[name].heights[:] -= coefficients[1 + column] * means
+    df = len(y) - x.shape[1] - 1 - sum(len(each.cuts) for each in steps.values())
     return Prognosis(
         slopes=coefficients[1 : 1 + len(terms)],
         products=dict(zip(pairs, coefficients[2 + len(terms) :].tolist(), strict=True)),
@@ -114,10 +119,28 @@ def fit_prognosis(cohort: Cohort, response: Floats, observed: Mask) -> Prognosis
     )
 
 
-def _clear_steps(
-    cohort: Cohort, seen: Mask, residuals: Floats, design_effect: float
-) -> dict[str, tuple[Floats, Codes, bool]]:
-    """For the covariates whose steps explain most: the cuts, each row's step, and whether each value has its own."""
+def _backfit(
+    x: Floats, y: Floats, precision: Floats, steps: dict[str, _Steps], heights: dict[str, Floats]
+) -> tuple[Floats, Floats]:
+    """The coefficients and the residuals. It moves `heights` in place."""
+    for _ in range(SWEEPS if steps else 1):
+        rest = y - sum(heights[name][each.codes] for name, each in steps.items())
+        coefficients = precision @ cross(x, rest)
+        residuals = rest - predict(x, coefficients)
+        for name, each in steps.items():
+            change = _means(each.codes, residuals, len(heights[name]))
+            heights[name] += change
+            residuals -= change[each.codes]
+    return coefficients, residuals
+
+
+def _is_jagged(heights: Floats) -> bool:
+    """Whether neighbours differ by over half as much as any two do."""
+    return bool(np.diff(heights).var() > heights.var())
+
+
+def _clear_steps(cohort: Cohort, seen: Mask, residuals: Floats, design_effect: float) -> dict[str, _Steps]:
+    """For the covariates whose steps explain most."""
     found, noise = {}, design_effect * residuals @ residuals / len(residuals) + 1e-300
     for name, values in cohort.probe.covariates.items():
         is_category = isinstance(cohort.columns.covariates[name], Levels)
@@ -129,13 +152,13 @@ def _clear_steps(
                 np.repeat(np.arange(len(starts)), np.diff(starts, append=len(values.values))), len(starts)
             )
             codes = of_value[values.codes[seen]]
-            statistic = _means(codes, residuals, 0) @ totals(codes, residuals) / noise
+            statistic = float(_means(codes, residuals, 0) @ totals(codes, residuals) / noise)
             if chdtrc(len(starts) - 1, statistic) < FALSE_ALARM / len(cohort.probe.covariates):
                 has_each_value = len(starts) == len(values.values) and values.are_whole
-                candidates.append((statistic - 2 * len(starts), values.values[starts[1:]], codes, has_each_value))
+                candidates.append(_Steps(values.values[starts[1:]], codes, has_each_value, statistic - 2 * len(starts)))
         if candidates:
-            found[name] = max(candidates, key=lambda candidate: candidate[0])
-    return {name: found[name][1:] for name in sorted(found, key=lambda name: -found[name][0])[:MOST_CURVES]}
+            found[name] = max(candidates, key=lambda candidate: candidate.gain)
+    return {name: found[name] for name in sorted(found, key=lambda name: -found[name].gain)[:MOST_CURVES]}
 
 
 def _step_starts(values: Distinct, rows: int, is_category: bool) -> list[Codes]:

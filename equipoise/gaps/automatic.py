@@ -9,7 +9,7 @@ from api_schemas.result import Reason
 from equipoise.data.checks import CohortOptions
 from equipoise.data.cohort import Cohort, make_cohort
 from equipoise.gaps.completeness import complete_in, required_columns
-from equipoise.gaps.filling import FilledCovariates
+from equipoise.gaps.fill_bias import MANY_GAPS, FilledCovariates
 from equipoise.inference.arm_means import ArmMeans
 from equipoise.outcomes.outcome import Outcome
 from equipoise.runtime.threads import Threads
@@ -33,14 +33,17 @@ class Gaps:
 
     def mended(self, means: ArmMeans, outcome: Outcome) -> ArmMeans:
         """An outcome model takes off the bias that the fills leave. Weighted means stay so, and allow for it."""
-        bias = self.of_kept.bias(outcome, self.sporadic)
+        many = [name for name in self.sporadic if self.of_kept.gaps[name].mean() > MANY_GAPS]
+        bias, doubtful = (self.of_kept.bias(outcome, names) for names in (self.sporadic, many))
         # Each arm's mean is off for the part of the target that is in the other.
         parts = means.arms.contrasts[0] * (1 - means.arms.indicators @ means.target)
         if not means.is_modelled:
             return means.allowing_for(parts * bias.value)
-        shift = -parts * bias.value
+        # Many gaps are as likely to have guided nobody, and so to leave no bias, as to be at random.
+        shift = parts * (doubtful.value / 2 - bias.value)
         means = replace(means, values=means.values + shift, predictions=means.predictions + shift[:, None])
-        return means.allowing_for(parts * np.hypot(bias.se, FORMULA_ERROR * bias.value))
+        errors = [bias.se, FORMULA_ERROR * bias.value, doubtful.value / 2]
+        return means.allowing_for(parts * np.linalg.norm(errors))
 
 
 def handle_gaps(whole: Cohort, options: CohortOptions, threads: Threads) -> tuple[Cohort, Gaps | None]:
@@ -56,11 +59,11 @@ def handle_gaps(whole: Cohort, options: CohortOptions, threads: Threads) -> tupl
     sporadic = [
         name for name, gaps in of_kept.gaps.items() if gaps.mean() <= MOST_SPORADIC and name not in of_kept.structural
     ]
-    if by_regression := list(filter(of_kept.is_predictable, sporadic)):
-        sample = replace(cohort.sample, predictors=of_kept.features(cohort.sample.predictors, by_regression))
-        shared = cohort.outcome_predictors is cohort.sample.predictors
-        for_outcomes = sample.predictors if shared else of_kept.features(cohort.outcome_predictors, by_regression)
-        cohort = replace(cohort, sample=sample, outcome_predictors=for_outcomes)
+    if by_regression := list(filter(of_kept.filler.is_predictable, sporadic)):
+        predictors = for_outcomes = of_kept.filler.filled(cohort.sample.predictors, by_regression)
+        if cohort.outcome_predictors is not cohort.sample.predictors:
+            for_outcomes = of_kept.filler.filled(cohort.outcome_predictors, by_regression)
+        cohort = replace(cohort, sample=replace(cohort.sample, predictors=predictors), outcome_predictors=for_outcomes)
     return cohort, Gaps(whole, of_whole, required, of_kept, sporadic, by_regression)
 
 

@@ -12,13 +12,15 @@ import numpy as np
 from equipoise.data.cohort import Cohort
 from equipoise.data.columns import Numbers
 from equipoise.data.study_columns import StudyColumns
-from equipoise.gaps.filling import MANY_GAPS, FilledCovariates
+from equipoise.gaps.fill_bias import MANY_GAPS, FilledCovariates
 from equipoise.gaps.observation import fit_observation
 from equipoise.numerics.arrays import Mask
 from equipoise.runtime.threads import Threads
 
 # Empirical, from `benchmarks/situations.py`. A column must explain this much of the treatment, times its share of gaps.
 LEAST_R2_PER_SHARE = 0.04
+# Columns that share this much of their gaps are judged as one.
+TOGETHER = 0.8
 # Of each arm, at least this share and so many rows stay.
 LEAST_KEPT, LEAST_ROWS = 0.3, 30
 # No complete row stands for more than 20.
@@ -33,24 +35,37 @@ def required_columns(filled: FilledCovariates) -> list[str]:
     is judged by itself. Those with few are required all together, if they have few together too, or not at all.
     """
     arms, kept = filled.sample.arms, np.ones(len(filled.sample), bool)
-    shares = {name: float(gaps.mean()) for name, gaps in filled.gaps.items() if name not in filled.structural}
-    evidence = {name: filled.evidence_of_confounding(name) for name in shares}
-    harm = {
-        name: share**2 / (1 - share) * evidence[name]
-        for name, share in shares.items()
-        if evidence[name] > LEAST_R2_PER_SHARE * share * np.count_nonzero(~filled.gaps[name])
-    }
-    suspects = sorted(harm, key=lambda name: -harm[name])
-    candidates = [([name], np.inf) for name in suspects if shares[name] > MANY_GAPS]
-    candidates.append(([name for name in suspects if shares[name] <= MANY_GAPS], MANY_GAPS))
+    harm: dict[tuple[str, ...], float] = {}
+    for panel in _panels({name: gaps for name, gaps in filled.gaps.items() if name not in filled.structural}):
+        share, evidence = filled.gaps[panel[0]].mean(), filled.evidence_of_confounding(panel)
+        if evidence > LEAST_R2_PER_SHARE * share * (1 - share) * len(kept):
+            harm[tuple(panel)] = share**2 / (1 - share) * evidence
+    suspects = sorted(harm, key=lambda panel: -harm[panel])
+    few = [panel for panel in suspects if filled.gaps[panel[0]].mean() <= MANY_GAPS]
     required: list[str] = []
-    for names, most_lost in candidates:
-        left = kept & ~_lacking(filled, names)
+    for panels in filter(None, [*([panel] for panel in suspects if panel not in few), few]):
+        names = [name for panel in panels for name in panel]
+        left = kept & ~_lacking(filled.gaps, names)
         enough = all(left[arm].sum() >= max(LEAST_ROWS, LEAST_KEPT * len(left[arm])) for arm in arms)
         lost = 1 - left.sum() / kept.sum()
-        if enough and lost <= most_lost and lost / (1 - lost) <= sum(harm[name] for name in names):
+        if (
+            enough
+            and (panels is not few or lost <= MANY_GAPS)
+            and lost / (1 - lost) <= sum(map(harm.__getitem__, panels))
+        ):
             required, kept = required + names, left
     return required
+
+
+def _panels(gaps: dict[str, Mask]) -> list[list[str]]:
+    """Columns that go missing together, as a laboratory's panel does. None of them alone may show what all do."""
+    names, masks = list(gaps), np.array(list(gaps.values()), np.float32, ndmin=2)
+    shared = masks @ masks.T
+    together = shared >= TOGETHER * np.maximum.outer(np.diag(shared), np.diag(shared))
+    panels: dict[int, list[str]] = {}
+    for name, row in zip(names, together, strict=False):
+        panels.setdefault(int(row.argmax()), []).append(name)
+    return list(panels.values())
 
 
 def complete_in(names: list[str], cohort: Cohort, filled: FilledCovariates, threads: Threads) -> StudyColumns:
@@ -58,11 +73,11 @@ def complete_in(names: list[str], cohort: Cohort, filled: FilledCovariates, thre
 
     Where neither the arm nor the other covariates say who is complete, there is nothing to weight for.
     """
-    columns, sample, lacking = cohort.columns, filled.sample, _lacking(filled, names)
+    columns, filler, lacking = cohort.columns, filled.filler, _lacking(filled.filler.gaps, names)
     # A column whose gaps go with theirs would only restate them.
-    alike = {name for name, gaps in filled.gaps.items() if lacking[gaps].mean() > (1 + lacking.mean()) / 2}
-    others = [column for column, term in enumerate(sample.predictors.terms) if term.name not in alike]
-    model = fit_observation(~lacking, replace(sample, predictors=sample.predictors.select(others)), threads)
+    alike = {name for name, gaps in filler.gaps.items() if lacking[gaps].mean() > (1 + lacking.mean()) / 2}
+    others = [column for column, term in enumerate(filler.predictors.terms) if term.name not in alike]
+    model = fit_observation(~lacking, replace(cohort.sample, predictors=filler.predictors.select(others)), threads)
     marked, weights = np.zeros(len(columns), bool), np.ones(len(columns))
     marked[cohort.rows] = lacking
     if not model.is_informative:
@@ -72,5 +87,5 @@ def complete_in(names: list[str], cohort: Cohort, filled: FilledCovariates, thre
     return replace(columns, lacks_confounder=marked, weight=Numbers("weight", weights))
 
 
-def _lacking(filled: FilledCovariates, names: list[str]) -> Mask:
-    return np.asarray(np.any([np.zeros(len(filled.sample), bool), *(filled.gaps[name] for name in names)], axis=0))
+def _lacking(gaps: dict[str, Mask], names: list[str]) -> Mask:
+    return np.asarray(np.any([gaps[name] for name in names], axis=0))

@@ -14,7 +14,7 @@ from api_schemas.spec import Missing
 from equipoise.data.cohort import Cohort, make_cohort
 from equipoise.diagnostics.finding import Finding
 from equipoise.gaps.automatic import Gaps
-from equipoise.gaps.filling import FilledCovariates
+from equipoise.gaps.fill_bias import FilledCovariates
 from equipoise.inference.bootstrap import Draws
 from equipoise.inference.estimates import Estimates
 from equipoise.inference.pooling import pool

@@ -62,7 +62,7 @@ def repeated_units(evidence: DesignEvidence) -> Iterator[Finding]:
     """The clusters are a guess, which the user can settle."""
     if key := evidence.cohort.columns.repeated_in:
         message = (
-            f"Rows that agree in {listed(key, MOST_LISTED)} nearly always share their arm, as one unit's rows "
+            f"Rows that agree in {listed(key, MOST_LISTED)} share their arm far beyond chance, as one unit's rows "
             f"do, so they were analysed as {evidence.sample_summary.clusters:,} clusters. Set `cluster` to the column "
             "that names the unit, or remove the copies."
         )
