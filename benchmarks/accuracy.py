@@ -27,29 +27,36 @@ def answer(case: str, number: int, options: dict[str, Any], randomised: bool = F
         result = analyse(frame, spec, SERIAL).result
     except EquipoiseError:
         return {"estimate": None, "se": None, "truth": truth, "verdict": "refused"}
-    return {"estimate": result.effect.estimate, "se": result.effect.se, "truth": truth, "verdict": result.verdict.level}
+    return {
+        "estimate": result.effect.estimate,
+        "se": result.effect.se,
+        "ci": result.effect.ci,
+        "truth": truth,
+        "verdict": result.verdict.level,
+    }
 
 
-def errors_and_ses(answers: list[dict[str, Any]]) -> Floats:
-    """Of the draws that were answered."""
-    estimates, ses, truths = (
-        np.array([[one["estimate"], one["se"], one["truth"]] for one in answers], float).reshape(-1, 3).T
-    )
-    return np.array([estimates - truths, ses])[:, np.isfinite(estimates)]
+def answered(answers: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [one for one in answers if np.isfinite(np.array(one["estimate"], float))]
+
+
+def ends(one: dict[str, Any]) -> Floats:
+    """Of the 95% interval, less the truth. A peer's is Wald's."""
+    return np.array(one.get("ci") or one["estimate"] + np.array([-1.96, 1.96]) * one["se"]) - one["truth"]
 
 
 def rmse(answers: list[dict[str, Any]]) -> float:
-    errors = errors_and_ses(answers)[0]
-    return float(np.sqrt(np.mean(errors**2))) if errors.size else np.inf
+    errors = [one["estimate"] - one["truth"] for one in answered(answers)]
+    return float(np.sqrt(np.mean(np.square(errors)))) if errors else np.inf
 
 
 def cell(answers: list[dict[str, Any]]) -> str:
     """RMSE, coverage, mean width."""
-    errors, ses = errors_and_ses(answers)
-    if not errors.size:
+    if not (given := answered(answers)):
         return "no answer" if answers else "not run"
-    unanswered = f" ({len(answers) - errors.size} unanswered)" * (errors.size < len(answers))
-    return f"{rmse(answers):#.3g}, {np.mean(np.abs(errors) < 1.96 * ses):.1%}, {3.92 * ses.mean():#.3g}{unanswered}"
+    low, high = np.array(list(map(ends, given))).T
+    unanswered = f" ({len(answers) - len(given)} unanswered)" * (len(given) < len(answers))
+    return f"{rmse(answers):#.3g}, {np.mean((low < 0) & (high > 0)):.1%}, {np.mean(high - low):#.3g}{unanswered}"
 
 
 def accuracy_table(cases: dict[str, Any], pool: Any) -> str:

@@ -16,7 +16,7 @@ from equipoise.data.columns import Column, Levels
 from equipoise.data.probe import Distinct
 from equipoise.numerics.arrays import Codes, Floats, Mask
 from equipoise.numerics.least_squares import cross, gram, inverse, predict, solve
-from equipoise.numerics.weighted import divide, totals
+from equipoise.numerics.weighted import divide, mean, totals
 
 MIN_DF = 10
 ROWS_PER_STEP, LEAST_STEPS, MOST_STEPS = 40, 4, 64
@@ -103,7 +103,7 @@ def fit_prognosis(cohort: Cohort, response: Floats, observed: Mask) -> Prognosis
         own = coefficients[columns] @ solve(precision[np.ix_(columns, columns)], coefficients[columns])
         explained[name] = explained.get(name, 0) + float(own) / len(y)
     curves = {
-        name: Curve(each.cuts, heights[name], each.has_each_value and _is_jagged(heights[name][:-1]))
+        name: Curve(each.cuts, heights[name], each.has_each_value and _is_jagged(heights[name], each.codes))
         for name, each in steps.items()
     }
     for name, (column, means) in levels.items():
@@ -134,9 +134,10 @@ def _backfit(
     return coefficients, residuals
 
 
-def _is_jagged(heights: Floats) -> bool:
-    """Whether neighbours differ by over half as much as any two do."""
-    return bool(np.diff(heights).var() > heights.var())
+def _is_jagged(heights: Floats, codes: Codes) -> bool:
+    """Whether neighbouring steps differ by over half as much as any two do. Those with few rows count for little."""
+    rows = np.bincount(codes, minlength=len(heights))[:-1]
+    return bool(mean(np.diff(heights[:-1]) ** 2, np.minimum(rows[1:], rows[:-1]) + 1e-9) > heights[codes].var())
 
 
 def _clear_steps(cohort: Cohort, seen: Mask, residuals: Floats, design_effect: float) -> dict[str, _Steps]:
