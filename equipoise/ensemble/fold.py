@@ -1,7 +1,8 @@
 """The three ridge models of one fold.
 
 `linear` has main effects. `adaptive` adds the terms that a search finds, and the leading columns' squares,
-products and products with the treatment. `smooth` has splines where `adaptive` has pieced a curve together.
+products and products with the treatment. `smooth` has splines where `adaptive` has pieced a curve together and,
+for an outcome, one of the propensity score. The search is kept from the score, which would hide the terms that it sums.
 For an outcome the treatment is one more column, whose own coefficient is never shrunk.
 """
 
@@ -53,7 +54,7 @@ def fit_fold(task: PredictionTask, train: Codes, test: Codes) -> Fold:
     train = at_most(constants.TRAINING_ROWS, task.with_response(train))
     rows, width = task.training(train), len(task.grid.values)
     treatment: list[Product] = [(Factor(width - 1),)] if task.arm_values else []
-    lines: list[Product] = [(Factor(column),) for column in range(width - len(treatment))]
+    lines: list[Product] = [(Factor(column),) for column in range(width - 2 * len(treatment))]
     level = log_odds(np.clip(rows.response.mean(keepdims=True), 1e-4, 1 - 1e-4))[0] if rows.binary else 0
     linear = fit_ridge(rows, [(), *treatment], [lines], {(): level})
     t_squared = linear.t_squared()[-len(lines) :]
@@ -77,7 +78,9 @@ def fit_fold(task: PredictionTask, train: Codes, test: Codes) -> Fold:
     smooth = adaptive = with_terms(found, [])
     own_column = {product: product[0].column for product in found if len({factor.column for factor in product}) == 1}
     pieces = Counter(own_column.values()).most_common(constants.SPLINE_COLUMNS)
-    if curved := [column for column, count in pieces if count > 1]:
+    curved = [column for column, count in pieces if count > 1]
+    of_score: list[list[Product]] = [[(Factor(width - 2),)], spline(width - 2)] if treatment else []
+    if curved or of_score:
         kept = [term for term in found if own_column.get(term) not in curved or (len(term) == 1 and term[0].is_step)]
-        smooth = with_terms(kept, [spline(column) for column in curved])
+        smooth = with_terms(kept, [*map(spline, curved), *of_score])
     return Fold(train, test, (linear, adaptive, smooth))

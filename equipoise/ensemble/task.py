@@ -11,6 +11,7 @@ from equipoise.ensemble.constants import KURTOSIS_LIMIT, SKEWNESS_LIMIT
 from equipoise.ensemble.knots import KnotGrid, make_grid
 from equipoise.ensemble.ridge import TrainingRows
 from equipoise.numerics.arrays import Codes, Floats, Mask
+from equipoise.numerics.links import log_odds
 
 CHUNK_ROWS = 4_000
 NORMAL_SCORE_LEVELS = np.array([0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999])
@@ -18,7 +19,8 @@ NORMAL_SCORE_LEVELS = np.array([0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.
 
 @dataclass(frozen=True)
 class PredictionTask:
-    # The predictors, then the normal scores of the heavy-tailed ones, then for an outcome the treatment.
+    # The predictors, then the normal scores of the heavy-tailed ones, then for an outcome the score's logit
+    # and the treatment.
     grid: KnotGrid
     whole: TrainingRows  # a row whose response is unknown has no weight
     treated: Mask
@@ -58,10 +60,13 @@ def treatment_task(sample: Sample) -> PredictionTask:
     return PredictionTask(grid, TrainingRows(grid.values, sample.treatment, sample.weight, binary=True), sample.treated)
 
 
-def outcome_task(sample: Sample, predictors: Features, outcome: Floats, observed: Mask, binary: bool) -> PredictionTask:
-    """Predicting an outcome from these predictors and the centred treatment."""
-    share = float(sample.treatment.mean())
-    grid = make_grid(np.vstack([*_columns(predictors), sample.treatment - share]))
+def outcome_task(
+    sample: Sample, predictors: Features, scores: Floats, outcome: Floats, observed: Mask, binary: bool
+) -> PredictionTask:
+    """Predicting an outcome from these predictors, the propensity score and the centred treatment."""
+    share, logits = float(sample.treatment.mean()), log_odds(scores)
+    logits = (logits - logits.mean()) / max(logits.std(), 1e-6)
+    grid = make_grid(np.vstack([*_columns(predictors), logits, sample.treatment - share]))
     whole = TrainingRows(grid.values, outcome, sample.weight * observed, binary)
     return PredictionTask(grid, whole, sample.treated, (1 - share, -share))
 

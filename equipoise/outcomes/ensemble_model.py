@@ -4,7 +4,7 @@ import numpy as np
 
 from api_schemas.model_summary import ModelSummary
 from equipoise.data.features import Features
-from equipoise.data.sample import Sample
+from equipoise.design.design import Design
 from equipoise.ensemble.fold import Fold
 from equipoise.ensemble.stack import Stack, cross_fit
 from equipoise.ensemble.task import PredictionTask, chunks, outcome_task
@@ -16,12 +16,14 @@ from equipoise.runtime.threads import Threads
 
 
 def fit(
-    outcome: Outcome, sample: Sample, predictors: Features, seed: int, threads: Threads, stages: Stages
+    outcome: Outcome, design: Design, predictors: Features, seed: int, threads: Threads, stages: Stages
 ) -> OutcomeFit:
     """A cross-fitted stack (Chernozhukov and others 2018), in which the treatment is one more column."""
-    binary = outcome.family.is_probability
+    sample, binary = design.sample, outcome.family.is_probability
     centre, scale = (0.0, 1.0) if binary else (float(outcome.known.mean()), float(outcome.known.std()))
-    task = outcome_task(sample, predictors, (outcome.values - centre) / scale, outcome.observed, binary)
+    task = outcome_task(
+        sample, predictors, design.scores.values, (outcome.values - centre) / scale, outcome.observed, binary
+    )
     stack = cross_fit(task, sample, np.random.default_rng([seed, 4]), threads, stages)
     predictions, linear = (centre + scale * task.response_scale(each) for each in (stack.margins, stack.linear_margins))
     # An arm with no events has a mean of exactly 0, which a model that is shared with the other only comes near.

@@ -36,7 +36,7 @@ def estimate_means(
     chance = observation.chance if observation else 1.0
     if module := options.model.module:
         fit = import_module(f"equipoise.outcomes.{module}").fit(
-            outcome, sample, predictors, options.seed, threads, stages
+            outcome, design, predictors, options.seed, threads, stages
         )
         means, summary = _augmented_means(outcome, design, chance, fit, options.cap_weights), fit.summary
     else:

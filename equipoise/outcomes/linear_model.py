@@ -5,7 +5,7 @@ import numpy as np
 from api_schemas.errors import EquipoiseError
 from api_schemas.model_summary import ModelSummary
 from equipoise.data.features import Features
-from equipoise.data.sample import Sample
+from equipoise.design.design import Design
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.least_squares import cross, gram, predict, solve
 from equipoise.outcomes.outcome import Outcome
@@ -17,10 +17,10 @@ MIN_DF = 3
 
 
 def fit(
-    outcome: Outcome, sample: Sample, predictors: Features, seed: int, threads: Threads, stages: Stages
+    outcome: Outcome, design: Design, predictors: Features, seed: int, threads: Threads, stages: Stages
 ) -> OutcomeFit:
     """Weighted least squares in each arm, on its observed rows. Residuals are inflated by sqrt(n / (n - p))."""
-    x, weight, arms = predictors.values, sample.weight * outcome.observed, sample.arms
+    x, weight, arms = predictors.values, design.sample.weight * outcome.observed, design.sample.arms
     sizes = np.array([outcome.observed[arm].sum() for arm in arms])
     if sizes.min() < x.shape[1] + 1 + MIN_DF:
         detail = (

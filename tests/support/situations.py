@@ -129,6 +129,19 @@ def uneven_effect(random):
     return {"need": need, "z": z, "y": z * (0.5 + 4 * need) + random.normal(size=1500)}, 0.5
 
 
+@situation("right", "An outcome that is a curve in a risk score")
+def curve_in_a_risk_score(random):
+    x = random.normal(size=(8, 2000))
+    risk = x.sum(axis=0) / np.sqrt(8)
+    z = coin(random, 1.2 * risk)
+    return {f"x{j}": x[j] for j in range(8)} | {"z": z, "y": z + 3 * np.tanh(2 * risk) + random.normal(size=2000)}, 1
+
+
+@situation("right", "An outcome model that lacks the confounder", outcome_covariates=["age"])
+def only_the_score_is_right(random):
+    return clinic(random, 2000), -1
+
+
 @situation("right", "Tied scores from two rare flags", **LOGISTIC, terms=[["frail", "smoker"]])
 def tied_scores(random):
     frail, smoker = random.random((2, 1500)) < [[0.06], [0.12]]

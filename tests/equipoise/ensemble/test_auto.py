@@ -8,6 +8,7 @@ from api_schemas.simulation import Godfrey3a, KangSchafer, Keller, Steps
 from equipoise import EquipoiseError, estimate
 from equipoise.studies.simulation.designs import draw, true_effect
 from tests.support.data import QUESTION, linear
+from tests.support.situations import SITUATIONS
 
 BB = Keller(name="keller", scenario="BB")
 
@@ -55,6 +56,15 @@ def test_the_standard_error_matches_the_error(make):
 def test_the_outcome_model_rescues_a_wrong_score():
     assert abs(analysed(BB, 2000, method="logistic").effect.estimate + 0.4) > 0.4
     assert abs(analysed(BB, 2000, method="logistic", outcome_model="auto").effect.estimate + 0.4) < 0.15
+
+
+@pytest.mark.parametrize(
+    "label", ["An outcome that is a curve in a risk score", "An outcome model that lacks the confounder"]
+)
+def test_the_score_rescues_a_wrong_outcome_model(label):
+    results = [SITUATIONS[label].analyse(draw) for draw in range(8)]
+    errors, reported = np.array([[result.effect.estimate - truth, result.effect.se] for result, truth in results]).T
+    assert abs(errors.mean()) < reported.mean() < 0.08
 
 
 def test_thin_tails_are_answered_with_caution_and_counted():
