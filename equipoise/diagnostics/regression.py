@@ -6,7 +6,7 @@ import numpy as np
 
 from equipoise.data.sample import Sample
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.least_squares import cross, gram, inverse, solve
+from equipoise.numerics.least_squares import cross, explained_by, gram, inverse
 
 MIN_DF = 10
 
@@ -61,5 +61,5 @@ class TreatmentRegression:
 
 
 def _partial_r2(columns: list[int], coefficients: Floats, precision: Floats, variance: float) -> float:
-    explained = coefficients[columns] @ solve(precision[np.ix_(columns, columns)], coefficients[columns])
+    explained = explained_by(columns, coefficients, precision)
     return float(explained / (explained + variance))

@@ -52,13 +52,14 @@ def handle_gaps(whole: Cohort, options: CohortOptions, threads: Threads) -> tupl
         return whole, None
     cohort = whole
     of_whole = of_kept = FilledCovariates(whole.sample)
-    if required := required_columns(of_whole):
-        cohort = make_cohort(complete_in(required, whole, of_whole, threads), options, threads)
+    required, by_design = required_columns(of_whole), of_whole.structural
+    if required and (columns := complete_in(required, whole, of_whole, threads)):
+        cohort = make_cohort(columns, options, threads)
         cohort = replace(cohort, notes=[*cohort.notes, _note(required, whole, cohort)])
         of_kept = FilledCovariates(cohort.sample)
-    sporadic = [
-        name for name, gaps in of_kept.gaps.items() if gaps.mean() <= MOST_SPORADIC and name not in of_kept.structural
-    ]
+    else:
+        required, by_design = [], by_design | set(required)
+    sporadic = [name for name, gaps in of_kept.gaps.items() if gaps.mean() <= MOST_SPORADIC and name not in by_design]
     if by_regression := list(filter(of_kept.filler.is_predictable, sporadic)):
         predictors = for_outcomes = of_kept.filler.filled(cohort.sample.predictors, by_regression)
         if cohort.outcome_predictors is not cohort.sample.predictors:

@@ -23,8 +23,8 @@ LEAST_R2_PER_SHARE = 0.04
 TOGETHER = 0.8
 # Of each arm, at least this share and so many rows stay.
 LEAST_KEPT, LEAST_ROWS = 0.3, 30
-# No complete row stands for more than 20.
-LEAST_CHANCE = 0.05
+# No complete row stands for more than 20, and at most this share of the rows may need one that does.
+LEAST_CHANCE, MOST_UNREPRESENTED = 0.05, 0.08
 
 
 def required_columns(filled: FilledCovariates) -> list[str]:
@@ -68,16 +68,19 @@ def _panels(gaps: dict[str, Mask]) -> list[list[str]]:
     return list(panels.values())
 
 
-def complete_in(names: list[str], cohort: Cohort, filled: FilledCovariates, threads: Threads) -> StudyColumns:
+def complete_in(names: list[str], cohort: Cohort, filled: FilledCovariates, threads: Threads) -> StudyColumns | None:
     """The cohort's columns, with the rows that lack any of these marked, and the rest weighted to stand for them.
 
-    Where neither the arm nor the other covariates say who is complete, there is nothing to weight for.
+    Where neither the arm nor the other covariates say who is complete, there is nothing to weight for. None if they
+    all but settle it, as then no complete row is like the others.
     """
     columns, filler, lacking = cohort.columns, filled.filler, _lacking(filled.filler.gaps, names)
     # A column whose gaps go with theirs would only restate them.
     alike = {name for name, gaps in filler.gaps.items() if lacking[gaps].mean() > (1 + lacking.mean()) / 2}
     others = [column for column, term in enumerate(filler.predictors.terms) if term.name not in alike]
     model = fit_observation(~lacking, replace(cohort.sample, predictors=filler.predictors.select(others)), threads)
+    if np.mean(model.chance < LEAST_CHANCE) > MOST_UNREPRESENTED:
+        return None
     marked, weights = np.zeros(len(columns), bool), np.ones(len(columns))
     marked[cohort.rows] = lacking
     if not model.is_informative:

@@ -12,13 +12,13 @@ from equipoise.data.sample import Sample
 from equipoise.diagnostics.regression import OutcomeRegression, TreatmentRegression
 from equipoise.gaps.filling import Filler
 from equipoise.numerics.arrays import Floats, Mask
-from equipoise.numerics.least_squares import cross, gram, inverse, solve
+from equipoise.numerics.least_squares import cross, explained_by, gram, inverse
 from equipoise.numerics.thinning import at_most
 from equipoise.outcomes.outcome import Outcome
 
 MANY_GAPS = 0.2
 # Gaps of which the other columns explain this much are by design, as those in "packs a day" are for non-smokers.
-STRUCTURAL_R2 = 0.5
+STRUCTURAL_R2 = 0.6
 # In standard deviations, beyond which a square no longer grows.
 CURVE_REACH = 3
 PATTERN_ROWS = 1_000
@@ -80,9 +80,8 @@ class FilledCovariates:
 
     def evidence_of_confounding(self, names: list[str]) -> float:
         """How far these columns' joint chi-squared for predicting the treatment lies above its 99.5th percentile."""
-        columns, regression = 1 + np.concatenate([self.columns_of[name] for name in names]), self._on_all_rows
-        slopes = regression.slopes[columns]
-        explained = slopes @ solve(regression.precision[np.ix_(columns, columns)], slopes)
+        columns, regression = [1 + column for name in names for column in self.columns_of[name]], self._on_all_rows
+        explained = explained_by(columns, regression.slopes, regression.precision)
         spare_rows = max(len(self.sample) - len(regression.slopes), 0)
         return float(spare_rows * explained / max(regression.variance, 1e-9) - chdtri(len(columns), 0.005))
 

@@ -21,6 +21,11 @@ class Inference:
     def means(self) -> Estimates:
         return self.sampling.allowing_for(self.bias_allowance)
 
+    def without_influence(self) -> "Inference":
+        """Small enough to keep hundreds of."""
+        textbook = self.textbook and replace(self.textbook, influence=None)
+        return replace(self, sampling=replace(self.sampling, influence=None), textbook=textbook)
+
 
 @dataclass(frozen=True)
 class Repeats:

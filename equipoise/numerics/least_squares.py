@@ -58,3 +58,11 @@ def solve(matrix: Floats, right: Floats) -> Floats:
 def inverse(matrix: Floats) -> Floats:
     """With the same ridge."""
     return solve(matrix, np.eye(len(matrix)))
+
+
+def explained_by(columns: list[int], coefficients: Floats, precision: Floats) -> float:
+    """b' P^-1 b over these columns: how much the weighted squared residuals would grow without them.
+
+    `precision` is the inverse of the cross-products.
+    """
+    return float(coefficients[columns] @ solve(precision[np.ix_(columns, columns)], coefficients[columns]))

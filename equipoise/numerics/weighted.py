@@ -15,6 +15,11 @@ def divide(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
 
 
+def group_means(groups: Codes, values: Floats, count: int = 0) -> Floats:
+    """Of at least `count` groups. An empty one has 0."""
+    return totals(groups, values, count) / np.maximum(np.bincount(groups, minlength=count), 1)
+
+
 def mean(values: Floats, weights: Floats) -> float:
     """sum(w y) / sum(w)."""
     return float(weights @ values / weights.sum())

@@ -29,7 +29,7 @@ def analyse_imputed(study: Study, cohort: Cohort, plan: Plan, threads: Threads, 
         while total < wanted:
             imputing.report("impute", total / (plan.imputations or MOST_DEFAULT_IMPUTATIONS))
             for name, inference in infer_study(next(studies), plan, threads).items():
-                others[name].append(inference)
+                others[name].append(inference.without_influence())
             total += 1
             if not plan.imputations and total >= LEAST_DEFAULT_IMPUTATIONS:
                 # One for each percent of information that is missing (White, Royston and Wood 2011).

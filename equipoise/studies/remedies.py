@@ -1,6 +1,6 @@
 """An analysis with its remedy for gaps. Where the data cannot settle which remedy is right, the others are tried."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -57,49 +57,47 @@ def analyse_with_gaps(
     filled = cache(lambda: FilledCovariates(whole().sample))
     with stages.stage("remedies", 1, 1):
         for judged in analysis.effects:
-            outcome = next(each for each in study.outcomes if each.name == judged.effect.outcome)
-            doubt = (
-                _doubt_of_auto(analysis.gaps, analysis.evidence.cohort, outcome, judged.effect.se)
-                if analysis.gaps
-                else _doubt_of_one_remedy(filled(), _on_rows_of(whole(), outcome), judged.effect.se)
-            )
-            if doubt:
-                alone = Study(study.columns, [outcome])
-                judged.effect.remedies = _try_rivals(doubt.rivals, alone, whole(), plan, threads)
-                judged.findings.extend(_disagreement(judged.effect, doubt, missing))
+            effect, outcome = judged.effect, next(each for each in study.outcomes if each.name == judged.effect.outcome)
+            if gaps := analysis.gaps:
+                doubts, cohort = _doubts_of_auto(gaps, analysis.evidence.cohort, outcome, effect.se), gaps.whole
+            else:
+                doubts, cohort = _doubts_of_one_remedy(filled(), _on_rows_of(whole(), outcome), effect.se), whole()
+            for doubt in doubts:
+                untried = [rival for rival in doubt.rivals if rival not in {each.missing for each in effect.remedies}]
+                effect.remedies += _try_rivals(untried, Study(study.columns, [outcome]), cohort, plan, threads)
+                if finding := _disagreement(effect, doubt, missing):
+                    judged.findings.append(finding)
+                    break
     return analysis
 
 
-def _doubt_of_auto(gaps: Gaps, kept: Cohort, outcome: Outcome, se: float) -> Doubt | None:
+def _doubts_of_auto(gaps: Gaps, kept: Cohort, outcome: Outcome, se: float) -> Iterator[Doubt]:
     filled, of_whole = gaps.of_whole, _on_rows_of(gaps.whole, outcome)
-    empty = [name for name in filled.gaps if name not in {*gaps.required, *gaps.sporadic, *filled.structural}]
     if telling := _matter(filled, of_whole, filled.following(of_whole, gaps.required + gaps.sporadic), se):
         advice = (
             "The gaps go with the outcome. If the outcome led to them, use 'impute'. If the missing value itself did, "
             "or something before the treatment, 'auto' is right."
         )
-        return Doubt(telling, ("indicator", "impute"), advice)
-    if empty := _matter(filled, of_whole, empty, se):
+        yield Doubt(telling, ("indicator", "impute"), advice)
+    as_levels = [name for name in filled.gaps if name not in {*gaps.required, *gaps.sporadic, *filled.structural}]
+    if as_levels := _matter(filled, of_whole, as_levels, se):
         advice = (
-            "Too few rows have a value to do without the rest, so a gap is a level of its own. That is right if an "
+            "The rows that have a value cannot stand for the rest, so a gap is a level of its own. That is right if an "
             "unrecorded value did not guide the treatment. If it did, use 'impute'."
         )
-        return Doubt(empty, ("drop", "impute"), advice)
+        yield Doubt(as_levels, ("drop", "impute"), advice)
     if sporadic := _matter(gaps.of_kept, _on_rows_of(kept, outcome), gaps.sporadic, se):
+        advice = "The gaps were taken to be at random. If an unrecorded value guided nobody, use 'indicator'."
+        yield Doubt(sporadic, ("drop",), advice)
+
+
+def _doubts_of_one_remedy(filled: FilledCovariates, outcome: Outcome, se: float) -> Iterator[Doubt]:
+    if columns := _matter(filled, outcome, [name for name in filled.gaps if name not in filled.structural], se):
         advice = (
-            "The gaps were taken to be at random. If an unrecorded value did not guide the treatment, use 'indicator'."
+            "'indicator' is right only if an unrecorded value did not guide the treatment, and 'impute' only if it did "
+            "and its model holds. 'auto' needs neither, but fails if the outcome led to the gaps."
         )
-        return Doubt(sporadic, ("drop",), advice)
-    return None
-
-
-def _doubt_of_one_remedy(filled: FilledCovariates, outcome: Outcome, se: float) -> Doubt | None:
-    advice = (
-        "'indicator' is right only if an unrecorded value did not guide the treatment, and 'impute' only if it did and "
-        "the outcome is about linear in it. 'auto' needs neither, but fails if the outcome led to the gaps."
-    )
-    columns = _matter(filled, outcome, [name for name in filled.gaps if name not in filled.structural], se)
-    return Doubt(columns, ("auto",), advice) if columns else None
+        yield Doubt(columns, ("auto",), advice)
 
 
 def _on_rows_of(cohort: Cohort, outcome: Outcome) -> Outcome:
@@ -113,7 +111,7 @@ def _matter(filled: FilledCovariates, outcome: Outcome, names: list[str], se: fl
     return names if abs(bias.value) > max(NOTABLE_BIAS * se, 2 * bias.se) else []
 
 
-def _try_rivals(rivals: tuple[Missing, ...], study: Study, whole: Cohort, plan: Plan, threads: Threads) -> list[Remedy]:
+def _try_rivals(rivals: list[Missing], study: Study, whole: Cohort, plan: Plan, threads: Threads) -> list[Remedy]:
     """Those that give an answer, for the study's one outcome."""
     found = []
     for rival in rivals:
@@ -130,16 +128,16 @@ def _try_rivals(rivals: tuple[Missing, ...], study: Study, whole: Cohort, plan: 
     return found
 
 
-def _disagreement(effect: Effect, doubt: Doubt, missing: str) -> list[Finding]:
+def _disagreement(effect: Effect, doubt: Doubt, missing: str) -> Finding | None:
     """By over a standard error, and by more than their difference in precision explains (Hausman 1978)."""
     if all(
         abs(rival.estimate - effect.estimate) <= max(effect.se, CLEAR_Z * np.sqrt(abs(rival.se**2 - effect.se**2)))
         for rival in effect.remedies
     ):
-        return []
+        return None
     others = "".join(f", '{rival.missing}' {rival.estimate:.3g}" for rival in effect.remedies)
     message = (
         f"The estimate depends on what is done about the gaps in {listed(doubt.columns, 5)}, which the data cannot "
         f"settle: missing '{missing}' gives {effect.estimate:.3g}{others}. {doubt.advice}"
     )
-    return [Finding("caution", "remedies_disagree", message)]
+    return Finding("caution", "remedies_disagree", message)

@@ -117,7 +117,7 @@ def leftover_bias(of_design: DesignEvidence, evidence: EffectEvidence) -> Iterat
 
 def _remedy(source: tuple[str, ...], prognosis: Prognosis, evidence: DesignEvidence) -> tuple[str, str]:
     curve = prognosis.curves.get(source[0]) if len(source) == 1 else None
-    if curve and curve.is_jagged and source[0] not in evidence.cohort.pooled:
+    if curve and curve.is_jagged:
         return "category_as_number", "Its whole numbers behave as the codes of a category: name it in `categorical`."
     if evidence.outcome_model.is_flexible:
         return "leftover_bias", "See that the outcome model has that column, or try adjustment 'weighting' or trimming."

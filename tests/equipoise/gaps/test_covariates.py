@@ -59,6 +59,13 @@ def test_rows_that_others_stand_for_are_accounted_for_and_leave_the_population_a
     assert age[rows["weight"] > 0].mean() < age.mean() - 0.2
 
 
+def test_complete_rows_do_not_stand_for_rows_that_none_is_like():
+    frame = linear(3000).with_columns(x1=pl.when(pl.col("x3") < 0.7).then("x1"))
+    result = estimate(frame, **QUESTION, **AIPW)
+    assert result.sample.rows_analysed == 3000
+    assert "remedies_disagree" in [reason.code for reason in result.verdict.reasons]
+
+
 @pytest.mark.parametrize("missing", ["auto", "impute"])
 def test_without_gaps_the_remedy_changes_nothing(missing):
     expected = estimate(linear(), **QUESTION, **LOGISTIC, missing="error")
