@@ -27,7 +27,7 @@ def answered(name: str, draw: int, method: str) -> list[tuple[bool, bool, float]
 
 
 def sides(shares: np.ndarray) -> str:
-    return f"{100 * shares[0]:.1f} / {100 * shares[1]:.1f}"
+    return "none" if np.isnan(shares[0]) else f"{100 * shares[0]:.1f} / {100 * shares[1]:.1f}"
 
 
 if __name__ == "__main__":

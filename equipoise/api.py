@@ -118,10 +118,10 @@ def estimate(
     frame = snapshot(frame)
     data = as_polars(frame, spec.roles())
     origin = Origin(digest(data))
-    for name in companions([str(name) for name in frame.columns], data.columns) if spec.outcome_specs() else []:
+    for name in companions([str(name) for name in frame.columns], data.columns):
         # A column that cannot be read is no reason to refuse an analysis that does not use it.
         with suppress(EquipoiseError):
-            data = data.hstack(as_polars(frame, {"outcome": [name]}))
+            data = data.with_columns(as_polars(frame, {"outcome": [name]}))
     output = analyse(data, spec, Allowance(), origin, classifier=classifier)
     result = Estimate.model_construct(**dict(output.result))
     result._tables, result._frame = output.tables, frame

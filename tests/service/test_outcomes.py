@@ -32,6 +32,16 @@ def test_effects_in_the_result_the_report_the_plot_and_the_table(embedded):
     assert "site = north" in embedded.http.get(f"/v1/jobs/{job['id']}/plots/subgroups.svg").text
 
 
+def test_imputation_winsorising_and_a_column_that_only_the_verdict_reads(embedded):
+    frame = several().with_columns(days=pl.int_range(400) * (2 - (pl.col("status") == "dead").cast(int)))
+    outcomes = [{"column": "status", "value": "dead"}, {"column": "spend", "winsorise": [0.01, 0.99]}]
+    spec = LOGISTIC | {"outcomes": outcomes, "missing": "impute", "imputations": 4}
+    job = embedded.submit(spec, frame).json()
+    assert job["result"]["effects"] == estimate(frame, **spec).model_dump(mode="json")["effects"]
+    assert "'days'" in job["result"]["verdict"]["reasons"][-1]["message"]
+    assert "Each of 4 imputations" in embedded.http.get(f"/v1/jobs/{job['id']}/report").text
+
+
 def test_a_comparison_has_every_members_effects(embedded):
     job = embedded.submit(SPEC | {"analyses": [{}, {"adjustment": "weighting"}]}, several(), "comparisons").json()
     for member in job["result"]["members"]:

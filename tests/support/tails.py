@@ -79,7 +79,7 @@ def misses(name, draw, spec):
         estimate(frame, treatment="z", outcome="y", covariates=["x", "other"], **spec).effect,
         true_means(name),
     )
-    of_ratio = [np.inf if end is None else end for end in effect.mean_ratio.ci] if effect.mean_ratio else (0, np.inf)
-    wald = effect.textbook.ci if effect.textbook else (np.nan, np.nan)
+    of_ratio = [np.inf if end is None else end for end in effect.mean_ratio.ci] if effect.mean_ratio else None
+    wald = effect.textbook.ci if effect.textbook else None
     intervals = zip((effect.ci, of_ratio, wald), (treated - control, treated / control, treated - control), strict=True)
-    return [(high < truth, low > truth, high - low if high < np.inf else np.nan) for (low, high), truth in intervals]
+    return [(ends[1] < truth, ends[0] > truth, np.ptp(ends)) if ends else (np.nan,) * 3 for ends, truth in intervals]

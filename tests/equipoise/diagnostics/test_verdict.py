@@ -129,8 +129,9 @@ def test_half_of_a_time_to_event_in_rotterdam(outcome, companion):
 def test_an_event_within_a_period_that_all_completed_is_not_censored():
     days = np.minimum(np.random.default_rng(0).exponential(60, 400).round(), 30)
     assert "censored_outcome" not in reasons(estimate(linear().with_columns(y=days < 30, survival_days=days), **SPEC))
-    timed = estimate(linear().with_columns(survival_days=days), **SPEC | {"outcome": "survival_days"})
-    assert "end at 30" in reasons(timed)["censored_outcome"]
+    assert "end at 30" in reasons(estimate(linear().with_columns(y=days), **SPEC))["censored_outcome"]
+    marks = linear().with_columns(y=(40 + 5 * pl.col("y")).round().clip(0, 50))
+    assert (marks["y"] == 50).mean() > 0.1 and "censored_outcome" not in reasons(estimate(marks, **SPEC))
 
 
 def test_an_unreliable_subgroup_has_no_say_in_the_test_of_equal_effects():

@@ -40,7 +40,7 @@ def two_by_two(events, rows, control_events, control_rows, **spec):
 )
 def test_neither_side_errs_where_walds_does(name, spec):
     ours, ratio, wald = np.mean([misses(name, draw, spec) for draw in range(150)], axis=0)[:, :2]
-    assert max(*ours, *ratio) <= 0.05 < 0.1 < wald.max()
+    assert np.nanmax([ours, ratio]) <= 0.05 < 0.1 < wald.max()
 
 
 @pytest.mark.parametrize("name", ["Normal, even arms", "Log-normal, even arms", "A common event, even arms"])
