@@ -16,8 +16,9 @@ NOTABLE_SMD, LARGE_SMD, NOTABLE_KS = 0.1, 0.25, 0.1
 UNBRIDGEABLE_SMD = 1.0
 # The chance that a balanced design is called imbalanced, over all its terms of one degree.
 FALSE_ALARM = 0.02
-# A bias counts once the 95% interval would miss the truth this often.
-MOST_MISSES = 0.125
+# A bias counts once the 95% interval would miss the truth this often: with an outcome model, and with none, whose
+# interval is right on average only because it allows for some imbalance.
+MOST_MISSES, MOST_MISSES_UNMODELLED = 1 / 8, 1 / 6
 
 
 def imbalance(evidence: DesignEvidence) -> Iterator[Finding]:
@@ -105,7 +106,8 @@ def leftover_bias(of_design: DesignEvidence, evidence: EffectEvidence) -> Iterat
     bias = sum(parts.values())
     se = evidence.contrast.se_towards(BELOW if bias > 0 else ABOVE)
     noise = min(se, np.sqrt(prognosis.residual_variance * (loadings @ loadings)))
-    if abs(bias) > max(USUAL_Z * se + ndtri(MOST_MISSES) * noise, 1e-6 * outcome.sd):
+    misses = MOST_MISSES if means.is_modelled else MOST_MISSES_UNMODELLED
+    if abs(bias) > max(USUAL_Z * se + ndtri(misses) * noise, 1e-6 * outcome.sd):
         source = max(parts, key=lambda names: parts[names] * bias)
         code, advice = _remedy(source, prognosis, of_design)
         message = (
