@@ -101,7 +101,8 @@ def design_study(columns: StudyColumns, plan: Plan, threads: Threads, stages: St
     """It is given no outcome."""
     with stages.stage("prepare", 0, 0.05):
         cohort, gaps = make_cohort(columns, plan.cohort, threads), None
-        if plan.cohort.missing == "auto":
+        # A score that is provided has dealt with the gaps in its own way, for all rows.
+        if plan.cohort.missing == "auto" and not columns.score:
             cohort, gaps = handle_gaps(cohort, plan.cohort, threads)
     with stages.stage("score", 0.05, 0.95) as scoring:
         scores = fit_scores(cohort.sample, plan.learner, threads, scoring)

@@ -17,7 +17,8 @@ from equipoise.gaps.observation import fit_observation
 from equipoise.numerics.arrays import Mask
 from equipoise.runtime.threads import Threads
 
-# Empirical, from `benchmarks/situations.py`. A column must explain this much of the treatment, times its share of gaps.
+# The constants here are empirical; run `benchmarks/situations.py` after changing one.
+# A column must explain this much of the treatment, times its share of gaps.
 LEAST_R2_PER_SHARE = 0.04
 # Columns that share this much of their gaps are judged as one.
 TOGETHER = 0.8
@@ -48,11 +49,8 @@ def required_columns(filled: FilledCovariates) -> list[str]:
         left = kept & ~_lacking(filled.gaps, names)
         enough = all(left[arm].sum() >= max(LEAST_ROWS, LEAST_KEPT * len(left[arm])) for arm in arms)
         lost = 1 - left.sum() / kept.sum()
-        if (
-            enough
-            and (panels is not few or lost <= MANY_GAPS)
-            and lost / (1 - lost) <= sum(map(harm.__getitem__, panels))
-        ):
+        is_worth_it = enough and lost / (1 - lost) <= sum(harm[panel] for panel in panels)
+        if is_worth_it and (panels is not few or lost <= MANY_GAPS):
             required, kept = required + names, left
     return required
 

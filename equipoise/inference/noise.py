@@ -12,8 +12,8 @@ from equipoise.numerics.weighted import divide, effective_size, totals
 # Away from its tail, a mean's variance is let fall at only this share of the full rate. For a count of events,
 # that brings Wilson's lower limit close to the exact one.
 SHORT_SIDE_RATE = 2 / 3
-# Empirical, from `benchmarks/intervals.py`. The most that a variance grows for each unit of the mean, in standard
-# errors: a very long tail would otherwise give limits far wider than its level needs.
+# The most that a variance grows for each unit of the mean, in standard errors: a very long tail would otherwise give
+# limits far wider than their level needs. It is empirical; run `benchmarks/intervals.py` after changing it.
 MAX_GROWTH = 0.55
 LEAST_DF = 3
 

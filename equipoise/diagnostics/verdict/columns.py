@@ -26,7 +26,7 @@ def codes_in_covariates(evidence: DesignEvidence) -> Iterator[Finding]:
     cohort, found = evidence.cohort, []
     for name, values in cohort.probe.covariates.items():
         if codes := _codes(cohort.columns.covariates[name], values):
-            found.append(f"{codes} in {quoted(name)}")
+            found.append(f"{_either(codes)} in {quoted(name)}")
     if found:
         more = f"; and values in {len(found) - MOST_LISTED:,} more columns" * (len(found) > MOST_LISTED)
         message = f"These stand apart, and may be codes for a missing value: {'; '.join(found[:MOST_LISTED])}{more}."
@@ -34,18 +34,22 @@ def codes_in_covariates(evidence: DesignEvidence) -> Iterator[Finding]:
 
 
 def codes_in_outcome(of_design: DesignEvidence, evidence: EffectEvidence) -> Iterator[Finding]:
-    """They are averaged as if they were amounts."""
-    column = evidence.outcome.column
+    """They are averaged as if they were amounts. One amid the other values may only be a common price."""
+    column, known = evidence.outcome.column, evidence.outcome.known
     if codes := _codes(column, distinct(column.take(of_design.cohort.probe.rows))):
-        message = f"In {quoted(column.name)}, {codes} stands apart and may be a code for a missing value, which would "
-        yield Finding("unreliable", "missing_value_code", f"{message}make the estimate meaningless. {RECODE}")
+        message = f"In {quoted(column.name)}, {_either(codes)} stands apart, and may be a code for a missing value."
+        is_extreme = min(codes) <= known.min() or max(codes) >= known.max()
+        yield Finding("unreliable" if is_extreme else "caution", "missing_value_code", f"{message} {RECODE}")
 
 
-def _codes(column: Column, found: Distinct) -> str:
+def _codes(column: Column, found: Distinct) -> list[float]:
     if not isinstance(column, Numbers) or len(found.values) < 2:
-        return ""
-    lowest, highest = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
-    return " or ".join(map(as_typed, missing_value_codes(found, lowest, highest)))
+        return []
+    return missing_value_codes(found, np.fmin.reduce(column.values), np.fmax.reduce(column.values))
+
+
+def _either(codes: list[float]) -> str:
+    return " or ".join(map(as_typed, codes))
 
 
 def ids_as_covariates(evidence: DesignEvidence) -> Iterator[Finding]:

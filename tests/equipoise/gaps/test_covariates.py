@@ -78,6 +78,11 @@ def test_the_design_under_auto_owes_nothing_to_the_outcome():
     assert with_it.table().equals(without.table()) and with_it.sample.dropped
 
 
+def test_provided_scores_keep_all_their_rows():
+    frame = three_columns_with_gaps().with_columns(e=0.4)
+    assert estimate(frame, **CLINIC, method="provided", score_column="e").sample.rows_analysed == 1500
+
+
 def test_the_bootstrap_repeats_the_remedy():
     plain, resampled = (SITUATIONS[AT_RANDOM].analyse(0, **AIPW, bootstrap=draws)[0].effect for draws in (None, 60))
     assert resampled.estimate == plain.estimate and resampled.se == pytest.approx(plain.se, rel=0.25)
