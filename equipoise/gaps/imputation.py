@@ -5,16 +5,18 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401 - makes the next import possible
 from sklearn.impute import IterativeImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 
 from equipoise.data.cohort import Cohort
 from equipoise.data.columns import Column, Levels, Numbers
 from equipoise.data.study_columns import StudyColumns
 from equipoise.numerics.arrays import Codes, Floats
+from equipoise.numerics.least_squares import cross, gram, predict, solve
 from equipoise.outcomes.outcome import Outcome
 
 ROUNDS, DONORS = 5, 5
@@ -34,14 +36,16 @@ class MeanMatching(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Floats, y: Floats) -> Self:
         self.random_ = np.random.default_rng([self.seed, len(y)])
         rows = self.random_.integers(len(y), size=len(y))
-        self.model_ = Ridge().fit(X[rows], y[rows])
-        predictions = self.model_.predict(X[rows]).round(9)
-        order = np.argsort(predictions, kind="stable")
+        # Ridge regression, without the checks that scikit-learn's would repeat for every column and round.
+        copies, penalty = np.bincount(rows, minlength=len(y)).astype(np.float64), np.diag([0] + [1] * X.shape[1])
+        self.coefficients_ = solve(gram(X, copies) + penalty, cross(X, copies * y))
+        predictions = predict(X, self.coefficients_)[rows].round(9)
+        order = pl.Series(predictions).arg_sort().to_numpy()
         self.predictions_, self.donors_ = predictions[order], y[rows[order]]
         return self
 
     def predict(self, X: Floats) -> Floats:
-        wanted = self.model_.predict(X).round(9)
+        wanted = predict(X, self.coefficients_).round(9)
         first, end = (self.predictions_.searchsorted(wanted, side) for side in ("left", "right"))
         slack = np.maximum(DONORS + 1 - (end - first), 0) // 2
         places = self.random_.integers(np.maximum(first - slack, 0), np.minimum(end + slack, len(self.donors_)))
