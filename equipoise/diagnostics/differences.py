@@ -104,10 +104,9 @@ def observed_differences(
         # An arm may have no values at all.
         with np.errstate(divide="ignore", invalid="ignore"):
             own = standardised_differences(part, weights * seen, population, threads)
+        entries, undefined = 1 + np.array(columns), np.isnan(own.after[0, 1:])
         for field in ("before", "after", "noise", "spread"):
-            getattr(whole, field)[0, 1 + np.array(columns)] = np.where(np.isnan(own.after), 0, getattr(own, field))[
-                0, 1:
-            ]
+            getattr(whole, field)[0, entries] = np.where(undefined, 0, getattr(own, field)[0, 1:])
         for field in ("means_before", "variances_before", "variances_after", "sizes_before", "least_noise"):
             getattr(whole, field)[..., columns] = getattr(own, field)
     if sample.cluster is None:

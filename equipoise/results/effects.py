@@ -25,10 +25,11 @@ class JudgedEffect:
 
 def describe_effect(outcome: Outcome, design: Design, contrast: Contrast, inference: Inference) -> Effect:
     """`outcome` has the sample's rows."""
-    textbook = inference.textbook
     sample, means, arm, alpha = design.sample, contrast.means, contrast.arm, contrast.alpha
     estimate, se = float(contrast.difference.values[0]), float(contrast.difference.se[0])
     p_value = contrast.p_value() if _has_test(se, outcome) else None
+    textbook = inference.textbook and inference.textbook.contrast(sample.arms.contrasts[[arm]])
+    # A difference in risks lies between -1 and 1.
     widest = 1 if outcome.family.is_probability else np.inf
     return Effect(
         outcome=outcome.name,
@@ -42,7 +43,7 @@ def describe_effect(outcome: Outcome, design: Design, contrast: Contrast, infere
         z=None if p_value is None else estimate / se,
         p_value=p_value,
         significant=p_value is not None and p_value < alpha,
-        textbook=textbook and _wald(textbook.contrast(sample.arms.contrasts[[arm]]), outcome, alpha),
+        textbook=textbook and _wald(textbook, outcome, alpha),
         mean_treated=means.values[arm],
         mean_control=means.values[sample.arms.control],
         unadjusted=sample.differences(outcome.values, sample.weight * outcome.observed)[arm],
