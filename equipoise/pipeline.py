@@ -143,10 +143,8 @@ def _judge(
     of_treatment = (
         on_all_rows() if outcome.is_complete else TreatmentRegression(sample, sample.weight * outcome.observed)
     )
-    regression, prognosis = (
-        of_treatment.of_outcome(outcome.values),
-        fit_prognosis(cohort, outcome.values, outcome.observed),
-    )
+    regression = of_treatment.of_outcome(outcome.values)
+    prognosis = fit_prognosis(cohort, outcome.values, outcome.observed)
     noise, judged = describe_noise(means, outcome.known, outcome.family.is_probability, sample.cluster), []
     for arm in range(sample.arms.control):
         contrast = Contrast(inference.means, noise, arm, alpha)

@@ -67,6 +67,10 @@ class Features:
         found = [(columns[name][:-1], seen) for name, seen in self.observed().items()]
         return [(own, seen) for own, seen in found if own]
 
+    def observed_by_column(self) -> dict[int, Mask]:
+        """The same, for each of those columns."""
+        return {column: seen for columns, seen in self.with_gaps() for column in columns}
+
 
 def expand(columns: list[Column], rows: Codes, threads: Threads) -> Features:
     """The given rows of the columns. A level that is absent from them, or a constant, gets no term."""

@@ -17,7 +17,7 @@ NO_ERROR = 1e-10
 def tests_in_strata(sample: Sample, strata: Codes, threads: Threads) -> pl.DataFrame:
     """Welch's t, or for a two-valued column the two-proportion z: a row for each stratum and covariate."""
     x, cells = sample.covariates.values, sample.arms.cells(strata, sample.weight)
-    seen = {column: rows for columns, rows in sample.covariates.with_gaps() for column in columns}
+    seen = sample.covariates.observed_by_column()
 
     def moments(column: int) -> tuple[Floats, ...]:
         own = sample.arms.cells(strata, sample.weight * seen[column]) if column in seen else cells

@@ -60,7 +60,7 @@ def compare_distributions(
 ) -> dict[int, tuple[Floats, Histogram]]:
     """By column, for the covariates with more than two values, on their observed values. `shares` are of all rows."""
     x, terms = sample.covariates.values, sample.covariates.terms
-    seen = {column: rows for columns, rows in sample.covariates.with_gaps() for column in columns}
+    seen = sample.covariates.observed_by_column()
     continuous = [
         column
         for column, term in enumerate(terms)
@@ -68,11 +68,10 @@ def compare_distributions(
     ]
 
     def compare(column: int) -> tuple[Floats, Histogram]:
-        if column not in seen:
-            return shares.compare(x[:, column])
-        return ArmShares(replace(sample, weight=sample.weight * seen[column]), weights * seen[column]).compare(
-            x[:, column]
-        )
+        own = shares
+        if column in seen:
+            own = ArmShares(replace(sample, weight=sample.weight * seen[column]), weights * seen[column])
+        return own.compare(x[:, column])
 
     return dict(zip(continuous, threads.map_columns(compare, continuous, len(x)), strict=True))
 

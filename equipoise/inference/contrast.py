@@ -90,16 +90,20 @@ class Contrast:
         return self.means.contrast(np.array([[1.0, -1.0]]) @ np.eye(len(self.means.values))[self._pair])
 
     @cached_property
-    def _parts(self) -> Floats:
-        """(2,): the difference's variance, shared out between the two arms as their noise is."""
+    def _shares(self) -> Floats:
+        """(2,): each arm's share of the noise."""
         noise = self.noise.variance[self._pair] + 1e-300
-        return np.asarray(self._wald.se[0] ** 2 * (noise / noise.sum()))
+        return np.asarray(noise / noise.sum())
+
+    @cached_property
+    def _parts(self) -> Floats:
+        """(2,): the difference's variance, shared out so."""
+        return np.asarray(self._wald.se[0] ** 2 * self._shares)
 
     @cached_property
     def _df(self) -> float:
         """Welch's (1947), and no more than clusters or imputations allow."""
-        noise = self.noise.variance[self._pair] + 1e-300
-        return min(float(1 / np.sum((noise / noise.sum()) ** 2 / self.noise.df[self._pair])), self.means.df)
+        return min(float(1 / np.sum(self._shares**2 / self.noise.df[self._pair])), self.means.df)
 
     def _variances(self, side: int, deviates: Floats | float) -> Floats:
         """(deviates, 2): (h / z)^2, where an arm's limit lies h from its mean, and h^2 = t^2 (variance + growth h)."""
