@@ -33,8 +33,8 @@ OWN_CLASSIFIER = "classifier"
 METHODS = {
     "auto": MethodRecord(
         "auto:fit",
-        "a cross-validated blend of ridge, adaptive-basis and boosted models",
-        "A cross-validated blend of ridge, adaptive and boosted models, with an outcome model of the same kind.",
+        "a cross-validated blend of ridge regressions on learnt terms",
+        "A cross-validated blend of ridge regressions on learnt terms, with an outcome model of the same kind.",
         outcome_model="auto",
         guards_overlap=True,
         shrinks_levels=True,
@@ -100,7 +100,7 @@ class OutcomeModelRecord:
 OUTCOME_MODELS = {
     "none": OutcomeModelRecord(None, "", 0),
     "linear": OutcomeModelRecord("linear_model", "a linear regression in each arm", 1),
-    "auto": OutcomeModelRecord("ensemble_model", "a cross-fitted blend of ridge, adaptive-basis and boosted models", 2),
+    "auto": OutcomeModelRecord("ensemble_model", "a cross-fitted blend of ridge regressions on learnt terms", 2),
 }
 
 

@@ -29,9 +29,10 @@ class Trial(Model):
     hyperparameters: dict[str, Any]
     asamd: Figure
     log_loss: Figure
+    """Held out. Null when tuning for balance, which holds out no rows."""
     ess: Figure
     objective: Figure
-    """What the tuner minimised."""
+    """What the tuner minimised: the log loss, or for balance the expected squared bias."""
     chosen: bool
 
 
@@ -47,7 +48,7 @@ class Member(Model):
     name: str
     weight: float
     loss: Figure
-    """Cross-validated: log loss for a score, mean squared error for an outcome."""
+    """Cross-validated: mean squared error under the identity link, log loss under logit, Poisson deviance under log."""
 
 
 class ModelSummary(Model):

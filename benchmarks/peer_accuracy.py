@@ -1,27 +1,36 @@
-"""The peers' estimates on the accuracy benchmark's draws. They are slow, so they are kept on disk."""
+"""The peers' estimates on the accuracy benchmark's draws.
+
+They take hours, so `peers/estimates` keeps them by a hash of the draw. Delete a peer's file to run it again.
+"""
 
 import hashlib
 import json
 import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from benchmarks.designs import CASES
-from benchmarks.peers import CACHE, peer
+import polars as pl
 
-PEERS = {"doubleml": "DoubleML", "grf": "grf"}
+from benchmarks.peers import HERE, peer
+
+PEERS = {"bart": "BART", "doubleml": "DoubleML", "grf": "grf"}
 
 
-def peer_estimates(work: str, case: str) -> list[dict[str, Any]]:
-    answers = []
-    (CACHE / work).mkdir(parents=True, exist_ok=True)
-    with peer(work, threads=1) as run, tempfile.TemporaryDirectory() as folder:
-        for number in range(CASES[case].peer_draws):
-            frame, truth = CASES[case].data(number)
-            file = Path(folder, "draw.csv")
-            frame.write_csv(file)
-            kept = CACHE / work / hashlib.sha256(file.read_bytes()).hexdigest()
-            if not kept.exists():
-                kept.write_text(json.dumps(run(file)))
-            answers.append(json.loads(kept.read_text()) | {"truth": truth})
+def peer_estimates(work: str, draws: Iterable[tuple[pl.DataFrame, float]]) -> list[dict[str, Any]]:
+    store = HERE / "estimates" / f"{work}.json"
+    kept = json.loads(store.read_text()) if store.exists() else {}
+    answers, run = [], None
+    with ExitStack() as stack, tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        for frame, truth in draws:
+            # Rounded, because processors differ in the last digits.
+            key = hashlib.sha256(frame.write_csv(float_precision=4).encode()).hexdigest()[:12]
+            if key not in kept:
+                run = run or stack.enter_context(peer(work, threads=1))
+                frame.write_csv(file.name)
+                answer = run(Path(file.name))
+                kept[key] = [answer["estimate"], answer["se"]]
+                store.write_text(json.dumps(kept).replace("], ", "],\n") + "\n")
+            answers.append({"estimate": kept[key][0], "se": kept[key][1], "truth": truth})
     return answers

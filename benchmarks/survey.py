@@ -18,7 +18,8 @@ import openpyxl
 import polars as pl
 import pyreadstat
 
-from benchmarks.designs import counts, invented
+from benchmarks.designs.case import invented
+from benchmarks.designs.development import counts
 from benchmarks.pages import publish, table
 from benchmarks.speed import settle
 from equipoise import estimate

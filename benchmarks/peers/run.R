@@ -1,6 +1,6 @@
 # Runs one R peer. Each line of input is a JSON request {work, file}; each line of output its answer.
 suppressPackageStartupMessages({
-  library(MatchIt); library(twang); library(grf); library(jsonlite); library(data.table)
+  library(MatchIt); library(twang); library(grf); library(dbarts); library(jsonlite); library(data.table)
 })
 options(optmatch_max_problem_size = Inf)
 
@@ -31,6 +31,15 @@ works <- list(
     x <- model.matrix(~ . - 1, d[covariates(d)])
     effect <- average_treatment_effect(causal_forest(x, d$y, d$z, num.trees = 1000, seed = 1))
     list(estimate = effect[["estimate"]], se = effect[["std.err"]])
+  },
+  # With its own propensity score as one more column (Hahn, Murray and Carvalho 2020).
+  bart = function(d) {
+    x <- model.matrix(~ . - 1, d[covariates(d)])
+    score <- colMeans(pnorm(bart(x, d$z, verbose = FALSE)$yhat.train))
+    fit <- bart(cbind(x, score, z = d$z), d$y, cbind(x, score, z = 1 - d$z), verbose = FALSE)
+    on_scale <- if (all(d$y %in% 0:1)) pnorm else identity
+    effects <- (on_scale(fit$yhat.train) - on_scale(fit$yhat.test)) %*% (2 * d$z - 1) / nrow(d)
+    list(estimate = mean(effects), se = sd(effects))
   }
 )
 

@@ -1,26 +1,23 @@
 """The empirical constants of `auto`.
 
-None follows from theory. They were chosen on the development designs of `benchmarks/accuracy.py`, whose held-out
-designs test them; run it and `benchmarks/coverage.py` after changing one.
+None follows from theory. They were chosen on the published and development designs in `benchmarks/designs`;
+run `benchmarks/ablation.py` and `benchmarks/accuracy.py` after changing one.
 """
 
 # Cross-fitting.
 FOLDS, FOLDS_IF_LARGE, LARGE_ROWS = 5, 3, 20_000
 # An outcome's split is repeated until it moves an effect by about so many standard errors,
-SPLIT_NOISE = 0.12
+SPLIT_NOISE = 0.2
 # but at most so often, and for so many rows in all.
-MAX_REPEATS, REPEAT_ROWS = 8, 8_000
+MAX_REPEATS, REPEAT_ROWS = 8, 4_000
+# A costly member is tried on so many folds, where it must gain a standard error and so many rows' loss.
+TRIAL_FOLDS, LEAST_TRIAL_GAIN = 2, 1.5
 # Rows on which the folds' models are compared.
 PROBE_ROWS = 1_000
 # Rows that a model learns from, and that its terms are chosen on. More would cost time and gain little.
 TRAINING_ROWS, SEARCH_ROWS = 150_000, 25_000
-# In blending, no row's error counts for more than this multiple of that quantile of the errors.
-ERROR_LIMIT, ERROR_QUANTILE = 4, 0.99
 # The largest in-sample optimism allowed in a score: 1 - in-sample loss / held-out loss.
 MAX_OPTIMISM = 0.08
-
-# A residual weighs at most max(LEAST_CAP, CAP_GROWTH m^CAP_POWER) / m, where the smallest arm has m rows.
-LEAST_CAP, CAP_GROWTH, CAP_POWER = 3, 0.85, 0.25
 
 # A column is heavy-tailed past a + b / sqrt(rows) in absolute skewness, or in kurtosis.
 SKEWNESS_LIMIT, KURTOSIS_LIMIT = (0.6, 7), (5, 15)
@@ -38,13 +35,11 @@ VARIANCE_FLOOR = 0.02
 # A main effect has a penalty of its own past this squared t, if among the best 100 and the best rows / 10.
 CLEAR_T_SQUARED, MAX_CLEAR, ROWS_PER_CLEAR = 4, 100, 10
 # The leading columns that get squares and products, products with the treatment, and splines.
-QUADRATIC_COLUMNS, MODIFIER_COLUMNS, SPLINE_COLUMNS = 12, 30, 6
+LEADING_COLUMNS, MODIFIER_COLUMNS, SPLINE_COLUMNS = 12, 30, 6
+# Those that get squares and products in the `quadratic` member.
+QUADRATIC_COLUMNS = 30
 # A spline is so many Gaussian bumps on each side of the mean, as wide as they are apart, in standard deviations.
 BUMPS_PER_SIDE, BUMP_WIDTH = 5, 0.6
-# A member may depart from the linear one as far as it did in training, and this share of that range further,
-EXTRAPOLATION_SLACK = 0.1
-# and this many SDs of the linear one's predictions, times its terms per row.
-OVERFIT_SLACK = 4
 
 # The search for terms.
 MAX_DEGREE, MAX_ROUNDS, NEW_PER_ROUND = 3, 8, 30
@@ -61,8 +56,8 @@ PROPOSAL_SHARE, SINGLE_FACTOR_CREDIT = 0.5, 4
 # The search ends when a round gains less than this in deviance.
 LEAST_ROUND_GAIN = 3
 
-# Boosting, with XGBoost's names. It ends when a few more trees gain under a share of the held-out loss,
-BOOSTING = {"eta": 0.15, "max_depth": 4, "min_child_weight": 5, "lambda": 10, "max_bin": 48}
-TREES_PER_CHECK, MAX_CHECKS, LEAST_BOOSTING_GAIN = 4, 75, 3e-4
-# and counts only if its whole gain is so many standard errors.
-BOOSTING_Z = 2
+# The network has so many hinges, of the leading columns. A search follows its longest directions.
+HINGES, NETWORK_COLUMNS, MAIN_DIRECTIONS = 32, 64, 12
+NETWORK_STEPS, BATCH_ROWS, LEARNING_RATE = 60, 5_000, 0.1
+# Its weight decay is one of these times columns^PENALTY_GROWTH. An outcome's is lighter, as shrinking leaves bias.
+OUTCOME_PENALTY, SCORE_PENALTY, PENALTY_GROWTH = 0.042, 0.06, 0.7

@@ -6,7 +6,7 @@ import numpy as np
 
 from equipoise.ensemble.constants import LEAST_KNOTS, ROWS_PER_KNOT
 from equipoise.ensemble.products import Shape
-from equipoise.numerics.arrays import Codes, Floats
+from equipoise.numerics.arrays import Codes, Floats, Mask
 from equipoise.numerics.binning import MAX_CUTS, Bins, binned, quantile_cuts
 from equipoise.runtime.compiled import compiled
 
@@ -23,6 +23,11 @@ class KnotGrid:
     values: Floats  # (columns, rows)
     bins: Bins
     knots: Floats  # (columns, knots), ascending, padded with infinity
+
+    @property
+    def has_knots(self) -> Mask:
+        """(columns,): which have more than two values."""
+        return np.isfinite(self.knots[:, 0])
 
     def take(self, rows: Codes) -> "KnotGrid":
         return KnotGrid(self.values.take(rows, axis=1), self.bins.take(rows, axis=1), self.knots)

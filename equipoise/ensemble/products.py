@@ -57,6 +57,11 @@ def evaluate(products: list[Product], values: Floats) -> Floats:
     return columns
 
 
+def with_directions(values: Floats, directions: Floats | None) -> Floats:
+    """(columns, rows), and after them their sums along any `directions`, which are (directions, columns)."""
+    return values if directions is None else np.vstack([values, directions @ values])
+
+
 def spline(column: int) -> list[Product]:
     """A row of Gaussian bumps, which spans the smooth curves of a standardised column."""
     return [(Factor(column, Shape.BUMP, BUMP_WIDTH * place),) for place in range(-BUMPS_PER_SIDE, BUMPS_PER_SIDE + 1)]

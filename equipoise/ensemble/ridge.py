@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import expit
 
 from equipoise.ensemble import constants
-from equipoise.ensemble.products import Product, evaluate
+from equipoise.ensemble.links import IDENTITY, LOGIT, Link
+from equipoise.ensemble.products import Product, evaluate, with_directions
 from equipoise.numerics.arrays import Codes, Floats
 from equipoise.numerics.least_squares import gram
-from equipoise.numerics.links import logistic_loss
 from equipoise.numerics.newton import backtrack
 from equipoise.numerics.weighted import totals
 
@@ -20,25 +19,24 @@ class TrainingRows:
     values: Floats  # (columns, rows)
     response: Floats
     weights: Floats
-    binary: bool
+    link: Link
 
-    def losses(self, margin: Floats, rows: Codes | slice = slice(None)) -> Floats:
-        """Each row's weighted log loss or squared error."""
-        y = self.response[rows]
-        return np.asarray(self.weights[rows] * (logistic_loss(margin, y)[0] if self.binary else (y - margin) ** 2))
+    def losses(self, margin: Floats) -> Floats:
+        return self.weights * self.link.loss(margin, self.response)
 
     def linearised(self, margin: Floats) -> tuple[Floats, Floats]:
         """The working response f + (y - p) / v and weights w v of iteratively reweighted least squares."""
-        if not self.binary:
+        if self.link is IDENTITY:
             return self.response, self.weights
-        chance = expit(margin)
-        variance = np.maximum(chance * (1 - chance), constants.VARIANCE_FLOOR * self.response.var())
-        return margin + (self.response - chance) / variance, self.weights * variance
+        mean, usual = self.link.mean(margin), self.link.variance(self.response.mean())
+        variance = np.maximum(self.link.variance(mean), constants.VARIANCE_FLOOR * usual)
+        return margin + (self.response - mean) / variance, self.weights * variance
 
 
 @dataclass(frozen=True, eq=False)
 class Ridge:
     products: list[Product]
+    directions: Floats | None  # that the products use as further columns
     bounds: Floats  # (2, products)
     coefficients: Floats
     inverse: Floats  # of the penalised normal equations
@@ -47,8 +45,12 @@ class Ridge:
 
     def features(self, values: Floats) -> Floats:
         """(products, rows), from (columns, rows)."""
-        features = evaluate(self.products, values)
+        features = evaluate(self.products, with_directions(values, self.directions))
         return np.clip(features, self.bounds[0][:, None], self.bounds[1][:, None], out=features)
+
+    def margins(self, scenarios: list[Floats]) -> Floats:
+        """(scenarios, rows), from each one's (columns, rows)."""
+        return np.array([self.coefficients @ self.features(values) for values in scenarios])
 
     def t_squared(self) -> Floats:
         """Each coefficient's square over its posterior variance."""
@@ -56,7 +58,11 @@ class Ridge:
 
 
 def fit_ridge(
-    rows: TrainingRows, free: list[Product], groups: list[list[Product]], start: dict[Product, float]
+    rows: TrainingRows,
+    free: list[Product],
+    groups: list[list[Product]],
+    start: dict[Product, float],
+    directions: Floats | None = None,
 ) -> Ridge:
     """Minimises the loss plus, for each group, its penalty times the sum of its squared coefficients.
 
@@ -66,37 +72,38 @@ def fit_ridge(
     products = free + [product for group in groups for product in group]
     group_of = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     sizes, penalised = np.bincount(group_of), slice(len(free), None)
-    features = evaluate(products, rows.values)
+    features = evaluate(products, with_directions(rows.values, directions))
     unused = dict(start)
     coefficients = np.array([unused.pop(product, 0.0) for product in products])
     margin, penalties = coefficients @ features, None
-    for _ in range(constants.NEWTON_STEPS if rows.binary else 1):
+    is_linear, is_binary = rows.link is IDENTITY, rows.link is LOGIT
+    for _ in range(1 if is_linear else constants.NEWTON_STEPS):
         response, weights = rows.linearised(margin)
         moments, right = gram(features[1:].T, weights), features @ (weights * response)
         scale = totals(group_of, np.diag(moments)[penalised]) / sizes + 1e-12
-        least = constants.LEAST_LOGISTIC_PENALTY if rows.binary else 1e-9 * scale
+        least = constants.LEAST_LOGISTIC_PENALTY if is_binary else 1e-9 * scale
         updates = constants.FIRST_EVIDENCE_UPDATES if penalties is None else constants.LATER_EVIDENCE_UPDATES
         if penalties is None:
             penalties = constants.NOISE_TO_GROUP_VARIANCE * sizes * scale / len(response)
         for _ in range(updates):
             diagonal = np.append(np.zeros(len(free)), penalties[group_of])
-            inverse = _inverse(moments, diagonal)
-            proposal = inverse @ right
-            effective_df = np.maximum(1 - diagonal * np.diag(inverse), 1e-9)
+            root = _root_of_inverse(moments, diagonal)
+            proposal = root @ right @ root
+            effective_df = np.maximum(1 - diagonal * np.einsum("ij,ij->j", root, root), 1e-9)
             squared_residuals = float(weights @ response**2 - proposal @ (2 * right - moments @ proposal))
-            noise = 1 if rows.binary else max(squared_residuals, 1e-14) / max(len(response) - effective_df.sum(), 1)
+            noise = 1 if is_binary else max(squared_residuals, 1e-14) / max(len(response) - effective_df.sum(), 1)
             favoured = mackay_update(group_of, effective_df[penalised], proposal[penalised], noise)
             penalties = np.clip(favoured, least, 1e4 * scale + least)
         step = proposal - coefficients
         change = step @ features
-        length = _step_length(rows, margin, change, diagonal, coefficients, step) if rows.binary else 1
+        length = 1 if is_linear else _step_length(rows, margin, change, diagonal, coefficients, step)
         coefficients, margin = coefficients + length * step, margin + length * change
-        if weights @ change**2 < constants.NEGLIGIBLE_STEP:
+        if weights @ change**2 < constants.NEGLIGIBLE_STEP * noise:
             break
     # A product must not extrapolate on a new row beyond those that it has seen.
     curved = np.array([len(product) > 1 for product in products])
     bounds = np.where(curved, [features.min(axis=1), features.max(axis=1)], [[-np.inf], [np.inf]])
-    return Ridge(products, bounds, coefficients, inverse, noise, margin)
+    return Ridge(products, directions, bounds, coefficients, root.T @ root, noise, margin)
 
 
 def mackay_update(group_of: Codes, effective_df: Floats, coefficients: Floats, noise: float) -> Floats:
@@ -116,7 +123,7 @@ def _step_length(
     return accepted[0] if accepted else 0.0
 
 
-def _inverse(moments: Floats, penalties: Floats) -> Floats:
+def _root_of_inverse(moments: Floats, penalties: Floats) -> Floats:
+    """R, such that R' R inverts the penalised normal equations."""
     factor = lapack.dpotrf(moments + np.diag(penalties + 1e-10 * np.diag(moments) + 1e-12), lower=True)[0]
-    half = lapack.dtrtri(factor, lower=True)[0]
-    return np.asarray(half.T @ half)
+    return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])

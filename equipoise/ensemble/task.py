@@ -1,14 +1,16 @@
 """What a stack is asked to predict, and from which columns. A margin is a prediction on the scale of the link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from equipoise.data.features import Features
 from equipoise.data.sample import Sample
 from equipoise.ensemble.constants import KURTOSIS_LIMIT, SKEWNESS_LIMIT
 from equipoise.ensemble.knots import KnotGrid, make_grid
+from equipoise.ensemble.links import LOGIT, Link
+from equipoise.ensemble.products import Factor, Product
 from equipoise.ensemble.ridge import TrainingRows
 from equipoise.numerics.arrays import Codes, Floats, Mask
 from equipoise.numerics.links import log_odds
@@ -27,9 +29,23 @@ class PredictionTask:
     # The treatment column's value under each arm. Empty where the treatment is the response.
     arm_values: tuple[float, ...] = ()
 
+    @property
+    def treatment(self) -> list[Product]:
+        """Its term in an outcome's model, whose coefficient is never shrunk."""
+        return [(Factor(len(self.grid.values) - 1),)] if self.arm_values else []
+
+    @property
+    def predictor_count(self) -> int:
+        """The columns before the score's."""
+        return len(self.grid.values) - 2 * len(self.treatment)
+
+    def with_link(self, link: Link, centre: float, scale: float) -> "PredictionTask":
+        """Whose response is less `centre`, over `scale`."""
+        return replace(self, whole=replace(self.whole, response=(self.whole.response - centre) / scale, link=link))
+
     def training(self, rows: Codes) -> TrainingRows:
         whole = self.whole
-        return TrainingRows(whole.values.take(rows, axis=1), whole.response[rows], whole.weights[rows], whole.binary)
+        return TrainingRows(whole.values.take(rows, axis=1), whole.response[rows], whole.weights[rows], whole.link)
 
     def with_response(self, rows: Codes) -> Codes:
         """Those of the rows that a model can learn from."""
@@ -44,30 +60,27 @@ class PredictionTask:
         """From (..., scenarios, rows), each row's margin in the scenario that it is in."""
         return np.where(self.treated[rows], margins[..., 0, :], margins[..., -1, :])
 
-    def losses(self, margins: Floats, rows: Codes | slice = slice(None)) -> Floats:
-        return self.whole.losses(self.factual(margins, rows), rows)
+    def losses(self, margins: Floats) -> Floats:
+        return self.whole.losses(self.factual(margins))
 
-    def loss(self, margins: Floats, rows: Codes | slice = slice(None)) -> float:
-        return float(self.losses(margins, rows).sum())
-
-    def response_scale(self, margins: Floats) -> Floats:
-        return np.asarray(expit(margins)) if self.whole.binary else margins
+    def loss(self, margins: Floats) -> float:
+        return float(self.losses(margins).sum())
 
 
 def treatment_task(sample: Sample) -> PredictionTask:
     """Predicting the treatment from the sample's predictors."""
     grid = make_grid(np.vstack(_columns(sample.predictors)))
-    return PredictionTask(grid, TrainingRows(grid.values, sample.treatment, sample.weight, binary=True), sample.treated)
+    return PredictionTask(grid, TrainingRows(grid.values, sample.treatment, sample.weight, LOGIT), sample.treated)
 
 
 def outcome_task(
-    sample: Sample, predictors: Features, scores: Floats, outcome: Floats, observed: Mask, binary: bool
+    sample: Sample, predictors: Features, scores: Floats, outcome: Floats, observed: Mask
 ) -> PredictionTask:
-    """Predicting an outcome from these predictors, the propensity score and the centred treatment."""
+    """Predicting an outcome from these predictors, the propensity score and the centred treatment, as a risk."""
     share, logits = float(sample.treatment.mean()), log_odds(scores)
     logits = (logits - logits.mean()) / max(logits.std(), 1e-6)
     grid = make_grid(np.vstack([*_columns(predictors), logits, sample.treatment - share]))
-    whole = TrainingRows(grid.values, outcome, sample.weight * observed, binary)
+    whole = TrainingRows(grid.values, outcome, sample.weight * observed, LOGIT)
     return PredictionTask(grid, whole, sample.treated, (1 - share, -share))
 
 

@@ -9,12 +9,12 @@ from api_schemas.methods import OutcomeModelRecord
 from api_schemas.model_summary import ModelSummary
 from equipoise.data.features import Features
 from equipoise.design.design import Design
-from equipoise.ensemble.constants import CAP_GROWTH, CAP_POWER, LEAST_CAP
 from equipoise.gaps.observation import fit_observation
 from equipoise.inference.arm_means import ArmMeans
 from equipoise.numerics.arrays import Floats
 from equipoise.outcomes.outcome import Outcome
 from equipoise.outcomes.outcome_fit import OutcomeFit
+from equipoise.outcomes.weight_cap import weight_cap
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads
 
@@ -65,16 +65,15 @@ def _weighted_means(outcome: Outcome, design: Design, chance: Floats | float) ->
 
 
 def _augmented_means(
-    outcome: Outcome, design: Design, chance: Floats | float, fit: OutcomeFit, cap_weights: bool
+    outcome: Outcome, design: Design, chance: Floats | float, fit: OutcomeFit, is_capped: bool
 ) -> ArmMeans:
     """The target's mean of m_a(x), plus sum(w (y - m_a(x)) / chance) over the arm's observed rows."""
     arms, target = design.sample.arms, design.target / design.target.sum()
-    weights, capped = arms.indicators * design.weights / design.target.sum(), 0
-    if cap_weights and design.structure.may_be_capped:
-        cap = _weight_cap(design)
-        capped, weights = int((weights > cap).sum()), np.minimum(weights, cap)
     standing_for = outcome.observed / chance
     residuals = (outcome.values - arms.own(fit.predictions)) * standing_for
+    weights = uncapped = arms.indicators * design.weights / design.target.sum()
+    if is_capped and design.structure.may_be_capped:
+        weights = np.minimum(uncapped, weight_cap(design))
     loadings = target - weights * standing_for
     return ArmMeans(
         arms=arms,
@@ -88,18 +87,5 @@ def _augmented_means(
         is_modelled=True,
         model_weights=fit.outcome_sensitivities(loadings) * chance,
         inflation=fit.inflation,
-        capped_rows=capped,
+        capped_rows=int((weights < uncapped).sum()),
     )
-
-
-def _weight_cap(design: Design) -> Floats:
-    """The most that one residual may weigh: a few times an average row's share of the smallest arm.
-
-    Where overlap is thin the outcome model then decides, and not a row or two. The multiple grows with
-    the sample, so that the estimate stays doubly robust in the limit.
-    """
-    sample = design.sample
-    kept = sample.weight * (design.weights > 0)
-    smallest = min(sample.arms, key=lambda arm: kept[arm].sum())
-    multiple = max(LEAST_CAP, CAP_GROWTH * np.count_nonzero(kept[smallest]) ** CAP_POWER)
-    return np.asarray(multiple * sample.weight / kept[smallest].sum())

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import expit
 
-from api_schemas.model_summary import ModelSummary
 from equipoise.data.sample import Sample
 from equipoise.design.scores import Scores
 from equipoise.ensemble.constants import MAX_OPTIMISM
@@ -23,10 +22,9 @@ def fit(sample: Sample, options: LearnerOptions, threads: Threads, stages: Stage
     task, rows = treatment_task(sample), np.arange(len(sample))
     stack = cross_fit(task, sample, np.random.default_rng([options.seed, 3]), threads, stages)
     by_fold = threads.map(
-        lambda fold: stack.model_weights @ fold.margins(task, rows)[:, 0], stack.folds, task.grid.values.size
+        lambda fold: stack.blend @ fold.margins(stack.members, rows)[:, 0], stack.folds, task.grid.values.size
     )
-    averaged = np.mean(by_fold, axis=0) + stack.from_trees
+    averaged = np.mean(by_fold, axis=0)[None]
     optimism = 1 - task.loss(averaged) / task.loss(stack.margins)
     margins = stack.margins + (averaged - stack.margins) * MAX_OPTIMISM / max(optimism, MAX_OPTIMISM)
-    summary = ModelSummary(method=options.method, hyperparameters=stack.settings(), members=stack.members)
-    return Scores(expit(margins[0].round(9)), summary)
+    return Scores(expit(margins[0].round(9)), stack.summary())

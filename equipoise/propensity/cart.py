@@ -15,7 +15,7 @@ from equipoise.numerics.weighted import divide, totals
 from equipoise.propensity.importances import summarise
 from equipoise.propensity.learner import LearnerOptions
 from equipoise.propensity.pruning import pruned_to, split_sizes
-from equipoise.propensity.tuning import TUNING_ROWS, cross_validated, tune
+from equipoise.propensity.tuning import TUNING_ROWS, along, tune
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads
 
@@ -48,7 +48,7 @@ def fit(sample: Sample, options: LearnerOptions, threads: Threads, stages: Stage
         return [tree.value.ravel()[nodes[leaves]] for nodes in stops]
 
     grid = {"min_split": split_sizes(settings, min(rows, TUNING_ROWS))}
-    tuned = tune(sample, options, threads, stages, settings, grid, cross_validated(path, options.seed))
+    tuned = tune(sample, options, threads, stages, settings, grid, along(path, options))
     model = grown_on(sample.subsample(GROWING_ROWS), tuned.settings)
     leaves = model.apply(sample.predictors.values)
     shares = divide(totals(leaves, sample.weight * sample.treatment), totals(leaves, sample.weight))

@@ -17,7 +17,7 @@ from equipoise.propensity.learner import LearnerOptions
 from equipoise.propensity.pruning import split_sizes
 from equipoise.propensity.scoring import platt_scaling
 from equipoise.propensity.trees import find_cuts, grow
-from equipoise.propensity.tuning import TUNING_ROWS, CandidateScores, tune
+from equipoise.propensity.tuning import TUNING_ROWS, tune
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads
 
@@ -43,19 +43,17 @@ def _node_sizes(sample: Sample) -> dict[str, int]:
 def _fit(settings: BaggedTrees, sample: Sample, options: LearnerOptions, threads: Threads, stages: Stages) -> Scores:
     gains: dict[int | None, Floats] = {}
 
-    def out_of_bag(
-        part: Sample, candidates: list[BaggedTrees], threads: Threads, growing: Stages
-    ) -> list[CandidateScores]:
+    def out_of_bag(part: Sample, candidates: list[BaggedTrees], threads: Threads, growing: Stages) -> list[Floats]:
         scores, used = _out_of_bag(part, candidates, options.seed, threads, growing)
         gains.update(zip((candidate.min_split for candidate in candidates), used, strict=True))
-        return [CandidateScores(values, [values]) for values in scores]
+        return scores
 
     grid = {"min_split": split_sizes(settings, bag_size(min(len(sample), TUNING_ROWS)))}
     tuned = tune(sample, options, threads, stages, settings, grid, out_of_bag)
-    scores = tuned.held_out
+    scores = tuned.scores
     if scores is None:
         with stages.stage("score", 0.7 if tuned.trace else 0, 1) as growing:
-            scores = out_of_bag(sample, [tuned.settings], threads, growing)[0].held_out
+            scores = out_of_bag(sample, [tuned.settings], threads, growing)[0]
     return Scores(scores, summarise(options.method, tuned, sample, gains[tuned.settings.min_split]))
 
 

@@ -13,7 +13,7 @@ from equipoise.numerics.arrays import Floats
 from equipoise.propensity.importances import summarise
 from equipoise.propensity.learner import LearnerOptions
 from equipoise.propensity.scoring import predict_in_blocks
-from equipoise.propensity.tuning import cross_validated, tune
+from equipoise.propensity.tuning import along, tune
 from equipoise.runtime.openmp import without_openmp
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import Threads
@@ -41,9 +41,7 @@ def fit(sample: Sample, options: LearnerOptions, threads: Threads, stages: Stage
         return scores
 
     stopping_points = sorted({round(trees) for trees in np.geomspace(max(1, most / 60), most, STOPPING_POINTS)})
-    tuned = tune(
-        sample, options, threads, stages, settings, {"trees": stopping_points}, cross_validated(path, options.seed)
-    )
+    tuned = tune(sample, options, threads, stages, settings, {"trees": stopping_points}, along(path, options))
     with threads.context():
         booster = _train(sample.subsample(TRAINING_ROWS), tuned.settings, options.seed)
 

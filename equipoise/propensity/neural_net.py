@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from copy import deepcopy
 
 import numpy as np
 from scipy.special import expit
@@ -18,13 +19,12 @@ from equipoise.numerics.newton import minimise
 from equipoise.propensity.importances import permutation_gains, summarise
 from equipoise.propensity.learner import LearnerOptions
 from equipoise.propensity.scoring import predict_in_blocks
-from equipoise.propensity.tuning import cross_validated, tune
+from equipoise.propensity.tuning import along, tune
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import ONE_THREAD, Threads
 
 TRAINING_ROWS = 100_000
-# Ascending: a network can lose curvature along the path, but one that starts flat stays flat.
-DECAYS = (0.25, 0.4, 0.6, 2.0)
+DECAYS = (0.15, 0.25, 0.4, 0.6, 2.0)
 OUTPUT_DECAY_SHARE = 0.02
 # Inputs whose variances sum to its square keep the units in their gently curved range, where smooth fits are cheap.
 INPUT_NORM = 0.7
@@ -41,17 +41,23 @@ def fit(sample: Sample, options: LearnerOptions, threads: Threads, stages: Stage
             **shape, max_iter=settings.max_iterations, tol=1e-5, warm_start=True, random_state=options.seed
         )
 
+    models: dict[float, Callable[[Floats], Floats]] = {}
+
     def path(training: Sample, x: Floats, candidates: list[Network]) -> list[Floats]:
-        """Each fit starts from the one before, and so needs fewer steps."""
-        network, scores = untrained(), []
-        for candidate in candidates:
-            scores.append(_train(network, training, candidate.decay, ONE_THREAD)(x))
-            network.set_params(max_iter=1 + settings.max_iterations // 4)
-        return scores
+        """The other fits start from the default's, and so need fewer steps."""
+        network = untrained()
+        fits = {settings.decay: _train(network, training, settings.decay, ONE_THREAD)}
+        network.set_params(max_iter=1 + settings.max_iterations // 4)
+        for decay in {candidate.decay for candidate in candidates} - {settings.decay}:
+            fits[decay] = _train(deepcopy(network), training, decay, ONE_THREAD)
+        if training is sample:
+            models.update(fits)
+        return [fits[candidate.decay](x) for candidate in candidates]
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        tuned = tune(sample, options, threads, stages, settings, {"decay": DECAYS}, cross_validated(path, options.seed))
-        model = _train(untrained(), sample.subsample(TRAINING_ROWS), tuned.settings.decay, threads)
+        tuned = tune(sample, options, threads, stages, settings, {"decay": DECAYS}, along(path, options))
+        decay = tuned.settings.decay
+        model = models.get(decay) or _train(untrained(), sample.subsample(TRAINING_ROWS), decay, threads)
     summary = summarise(options.method, tuned, sample, permutation_gains(model, sample))
     return Scores(predict_in_blocks(model, sample.predictors.values, threads), summary)
 

@@ -20,14 +20,14 @@ from equipoise.numerics.newton import minimise
 from equipoise.propensity.importances import permutation_gains, summarise
 from equipoise.propensity.learner import LearnerOptions
 from equipoise.propensity.scoring import platt_scaling, predict_in_blocks
-from equipoise.propensity.tuning import cross_validated, tune
+from equipoise.propensity.tuning import along, tune
 from equipoise.runtime.stages import Stages
 from equipoise.runtime.threads import ONE_THREAD, Threads
 
 TRAINING_CELLS = 20_000_000
 COSTS = (0.03, 0.3, 1, 3, 10, 30)
 # Times one over the number of columns.
-GAMMAS = (0.15, 0.4)
+GAMMAS = (0.12, 0.25, 0.5)
 
 
 def squared_hinge(margin: Floats, response: Floats) -> tuple[Floats, Floats, Floats]:
@@ -46,7 +46,7 @@ def fit(sample: Sample, options: LearnerOptions, threads: Threads, stages: Stage
         return [model(x) for model in _models(training, candidates, options.seed, ONE_THREAD)]
 
     grid = {"gamma": [gamma / columns for gamma in GAMMAS], "cost": COSTS}
-    tuned = tune(sample, options, threads, stages, settings, grid, cross_validated(path, options.seed))
+    tuned = tune(sample, options, threads, stages, settings, grid, along(path, options))
     model = next(
         _models(sample.subsample(TRAINING_CELLS // settings.landmarks), [tuned.settings], options.seed, threads)
     )

@@ -1,4 +1,4 @@
-"""One tuner for all learners: a cross-validated grid search."""
+"""One tuner for all learners: a grid search for the scores that balance best, or that predict best."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from equipoise.data.sample import Sample
 from equipoise.design.adjusting import make_design
 from equipoise.design.design import DesignOptions
 from equipoise.design.scores import Scores
-from equipoise.diagnostics.differences import standardised_differences
+from equipoise.diagnostics.differences import Differences, standardised_differences
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.links import log_odds, logistic_loss
 from equipoise.numerics.weighted import effective_size, mean
@@ -25,32 +25,24 @@ from equipoise.runtime.threads import Threads
 Candidate = TypeVar("Candidate", bound=Hyperparameters)
 # Learns from a sample and scores other rows under each candidate, sharing what work it can among them.
 FitPath = Callable[[Sample, Floats, list[Candidate]], list[Floats]]
+# Each candidate's scores for a sample's rows: held out to judge prediction, and as delivered to judge balance.
+TryCandidates = Callable[[Sample, list[Candidate], Threads, Stages], list[Floats]]
 
 FOLDS = 3
 TUNING_ROWS = 20_000
 # Balance on every product of more columns than this costs more than the fits.
 BALANCE_COLUMNS = 60
-# A candidate may not buy balance with more of the effective sample than this, beside the best predictor.
-LEAST_ESS_SHARE = 0.5
-
-
-@dataclass(frozen=True)
-class CandidateScores:
-    """One candidate's scores for every row of a sample."""
-
-    held_out: Floats  # each from a model that did not see the row
-    # As the learner would deliver them, once for each fold's model. Balance is averaged over these.
-    delivered: list[Floats]
-
-
-TryCandidates = Callable[[Sample, list[Candidate], Threads, Stages], list[CandidateScores]]
+# Empirical; see benchmarks/tuning.py. The share of an outcome that is taken to follow what sets the arms apart,
+CONFOUNDED_SHARE = 0.4
+# and the share of the defaults' expected squared bias that another candidate must get under.
+CLEARLY_BETTER = 0.8
 
 
 @dataclass(frozen=True)
 class Tuned(Generic[Candidate]):
     settings: Candidate
     trace: TuningTrace | None = None
-    held_out: Floats | None = None  # the chosen candidate's scores, if tuning saw every row
+    scores: Floats | None = None  # those that the chosen candidate was judged by, if tuning saw every row
 
 
 def tune(
@@ -62,37 +54,35 @@ def tune(
     grid: Mapping[str, Sequence[float]],
     try_candidates: TryCandidates[Candidate],
 ) -> Tuned[Candidate]:
-    """The candidate with the least held-out log loss, or the least ASAMD (Keller, Kim and Steiner 2013, study 2).
+    """The candidate that balances best (Keller, Kim and Steiner 2013, study 2), or has the least held-out log loss.
 
-    `settings` holds the defaults and what the spec gives; only what it does not give is searched.
+    `settings` holds the defaults, which are always tried, and what the spec gives, which is not searched.
     """
-    grid = {name: values for name, values in grid.items() if name not in options.hyperparameters}
+    grid = {
+        name: sorted({*values, getattr(settings, name)})
+        for name, values in grid.items()
+        if name not in options.hyperparameters
+    }
     if options.tuning == "none" or not grid:
         return Tuned(settings)
     part = sample.subsample(TUNING_ROWS)
     choices = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     candidates = [settings.model_copy(update=choice) for choice in choices]
     with stages.stage("tuning", 0, 0.7) as tuning:
-        tried = try_candidates(part, candidates, threads, tuning)
-        judged = _with_least_balanced_columns(part)
-        imbalances, sizes = np.array(
-            threads.map(
-                lambda one: np.mean([_balance(judged, scores, options.design) for scores in one.delivered], axis=0),
-                tried,
-                part.covariates.values.size,
-            )
-        ).T
-    objectives = losses = np.array([_log_loss(part, one.held_out) for one in tried])
-    if options.tuning == "balance":
-        # Nor may it overfit until, on held-out rows, it predicts worse than no model at all.
-        tolerable = max(losses.min(), _log_loss(part, np.full(len(part), mean(part.treatment, part.weight))))
-        sound = (sizes >= LEAST_ESS_SHARE * sizes[np.argmin(losses)]) & (losses <= tolerable)
-        objectives = np.where(sound, imbalances, np.inf)
-    best = int(np.lexsort((losses, objectives.round(9)))[0])
+        tried, judged = try_candidates(part, candidates, threads, tuning), _with_least_balanced_columns(part)
+        balances = threads.map(
+            lambda scores: _balance(judged, scores, options.design), tried, part.covariates.values.size
+        )
+    objectives, asamds, sizes = np.array(balances).T
+    objectives[candidates.index(settings)] *= CLEARLY_BETTER
+    losses = np.full(len(tried), np.nan)
+    if options.tuning == "prediction":
+        objectives = losses = np.array([_log_loss(part, scores) for scores in tried])
+    best = int(np.argmin(objectives.round(12)))
     trials = [
         Trial(
             hyperparameters=choice,
-            asamd=imbalances[i],
+            asamd=asamds[i],
             log_loss=losses[i],
             ess=sizes[i],
             objective=objectives[i],
@@ -101,42 +91,53 @@ def tune(
         for i, choice in enumerate(choices)
     ]
     trace = TuningTrace(criterion=options.tuning, rows=len(part), trials=trials)
-    return Tuned(candidates[best], trace, tried[best].held_out if part is sample else None)
+    return Tuned(candidates[best], trace, tried[best] if part is sample else None)
 
 
-def cross_validated(path: FitPath[Candidate], seed: int) -> TryCandidates[Candidate]:
-    """Tries candidates in three folds."""
+def along(path: FitPath[Candidate], options: LearnerOptions) -> TryCandidates[Candidate]:
+    """Tries candidates on all rows for balance, and in three folds for prediction."""
 
-    def try_candidates(
-        sample: Sample, candidates: list[Candidate], threads: Threads, stages: Stages
-    ) -> list[CandidateScores]:
-        folds = np.unique(sample.folds(FOLDS, np.random.default_rng([seed, 1])), return_inverse=True)[1]
-        finished = []
-
-        def score_all(fold: int) -> list[Floats]:
-            scores = path(sample.take(np.flatnonzero(folds != fold)), sample.predictors.values, candidates)
-            finished.append(fold)
-            stages.report("tuning", len(finished) / FOLDS)
-            return scores
-
-        by_fold = threads.map(score_all, range(folds.max() + 1))
-        return [CandidateScores(np.choose(folds, scores), list(scores)) for scores in zip(*by_fold, strict=True)]
+    def try_candidates(sample: Sample, candidates: list[Candidate], threads: Threads, stages: Stages) -> list[Floats]:
+        x = sample.predictors.values
+        if options.tuning == "balance":
+            return threads.map(lambda whole: path(whole, x, candidates), [sample])[0]
+        folds = np.unique(sample.folds(FOLDS, np.random.default_rng([options.seed, 1])), return_inverse=True)[1]
+        by_fold = threads.map(
+            lambda fold: path(sample.take(np.flatnonzero(folds != fold)), x, candidates), range(folds.max() + 1)
+        )
+        return [np.choose(folds, scores) for scores in zip(*by_fold, strict=True)]
 
     return try_candidates
+
+
+def expected_squared_bias(differences: Differences) -> float:
+    """(1 - c) mean(d^2) + c (u . d)^2, averaged over main effects, squares and products. d is the differences after.
+
+    It is for an unknown outcome of which a share c follows u, the unit vector of the signed squares of the differences
+    before. ASAMD would be mostly chance, which is least for smooth scores; along u, what they leave adds up instead.
+    """
+    by_kind = []
+    for entries in differences.kinds.values():
+        before, after = differences.before[entries], differences.after[entries]
+        if after.size:
+            along_confounding = (before * np.abs(before) @ after) ** 2 / (np.sum(before**4) + 1e-100)
+            by_kind.append((1 - CONFOUNDED_SHARE) * np.mean(after**2) + CONFOUNDED_SHARE * along_confounding)
+    return float(np.mean(by_kind or 0))
 
 
 def _log_loss(sample: Sample, scores: Floats) -> float:
     return mean(logistic_loss(log_odds(np.clip(scores, 1e-4, 1 - 1e-4)), sample.treatment)[0], sample.weight)
 
 
-def _balance(sample: Sample, scores: Floats, design: DesignOptions) -> tuple[float, float]:
-    """ASAMD and the effective size after the adjustment that the spec asks for."""
+def _balance(sample: Sample, scores: Floats, design: DesignOptions) -> tuple[float, float, float]:
+    """The expected squared bias, ASAMD and the effective size after the adjustment that the spec asks for."""
     try:
         weights = make_design(sample, Scores(scores), design).weights
     except EquipoiseError:
-        return np.inf, 0.0
-    imbalance = standardised_differences(sample, weights, design.population).asamd().overall.after
-    return imbalance or 0.0, 4 / sum(1 / effective_size(weights[arm]) for arm in sample.arms)
+        return np.inf, np.inf, 0.0
+    differences = standardised_differences(sample, weights, design.population)
+    size = 4 / sum(1 / effective_size(weights[arm]) for arm in sample.arms)
+    return expected_squared_bias(differences), differences.asamd().overall.after or 0.0, size
 
 
 def _with_least_balanced_columns(sample: Sample) -> Sample:

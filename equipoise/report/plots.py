@@ -140,15 +140,12 @@ def tuning_trace(trace: TuningTrace) -> Figure:
         ", ".join(f"{name} {value:.4g}" for name, value in trial.hyperparameters.items()) for trial in trace.trials
     ]
     figure, axes = labelled_rows(labels)
-    by_balance = trace.criterion == "balance"
-    values = np.array([trial.asamd if by_balance else trial.log_loss for trial in trace.trials], float)
-    kinds = np.array(
-        ["Chosen" if trial.chosen else "Ruled out" if trial.objective is None else "Tried" for trial in trace.trials]
-    )
-    for kind, marker, colour in (("Tried", "o", BLUE), ("Ruled out", "x", GREY), ("Chosen", "D", ORANGE)):
+    values = np.array([trial.objective for trial in trace.trials], float)
+    kinds = np.array(["Chosen" if trial.chosen else "Tried" for trial in trace.trials])
+    for kind, marker, colour in (("Tried", "o", BLUE), ("Chosen", "D", ORANGE)):
         if (kinds == kind).any():
             axes.plot(values[kinds == kind], np.flatnonzero(kinds == kind), marker, color=colour, label=kind)
-    axes.set_xlabel("ASAMD after adjustment" if by_balance else "Held-out log loss")
+    axes.set_xlabel("Imbalance after adjustment" if trace.criterion == "balance" else "Held-out log loss")
     legend_above(figure, axes)
     return figure
 

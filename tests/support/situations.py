@@ -142,6 +142,21 @@ def only_the_score_is_right(random):
     return clinic(random, 2000), -1
 
 
+@situation("right", "An outcome model that lacks what the effect varies with", outcome_covariates=["age"])
+def only_the_score_knows_the_effect(random):
+    data = clinic(random, 2000, -1)
+    return data | {"y": data["y"] + 2 * data["z"] * data["severity"] ** 2}, 1
+
+
+@situation("right", "Confounding by cut-offs on sums of eight columns")
+def off_the_axes(random):
+    x = random.normal(size=(8, 1200))
+    frailty, strain = x.sum(axis=0) / np.sqrt(8), (x[:4] - x[4:]).sum(axis=0) / np.sqrt(8)
+    risk = (frailty > 0.5) + 1.0 * (np.abs(strain) > 1)
+    z = coin(random, 1.1 * risk - 0.9)
+    return {f"x{j}": x[j] for j in range(8)} | {"z": z, "y": z + 1.5 * risk + random.normal(size=1200)}, 1
+
+
 @situation("right", "Tied scores from two rare flags", **LOGISTIC, terms=[["frail", "smoker"]])
 def tied_scores(random):
     frail, smoker = random.random((2, 1500)) < [[0.06], [0.12]]

@@ -24,6 +24,7 @@ DESIGN_CHECKS = (
 EFFECT_CHECKS = (
     columns.codes_in_outcome,
     columns.restated_outcome,
+    balance.capped_imbalance,
     balance.leftover_bias,
     losses.outcomes_missing,
     precision.influential_rows,

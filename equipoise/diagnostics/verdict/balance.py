@@ -10,6 +10,7 @@ from equipoise.diagnostics.finding import Finding
 from equipoise.diagnostics.prognosis import Prognosis, fit_prognosis
 from equipoise.diagnostics.verdict.evidence import DesignEvidence, EffectEvidence
 from equipoise.inference.contrast import ABOVE, BELOW, USUAL_Z
+from equipoise.numerics.weighted import divide
 
 NOTABLE_SMD, LARGE_SMD, NOTABLE_KS = 0.1, 0.25, 0.1
 # Past this, not even an outcome model can be trusted to bridge the arms.
@@ -55,6 +56,25 @@ def imbalance(evidence: DesignEvidence) -> Iterator[Finding]:
         yield Finding(
             "unreliable" if size[worst] > (bridgeable if modelled else LARGE_SMD) else "caution", code, message
         )
+
+
+def capped_imbalance(of_design: DesignEvidence, evidence: EffectEvidence) -> Iterator[Finding]:
+    """The same rule, for what is balanced by the design's weights but not by the capped ones that the estimate uses."""
+    means, covariates, arm = evidence.means, of_design.design.sample.covariates, evidence.contrast.arm
+    if not means.capped_rows:
+        return
+    shares = means.weights[[arm, -1]] / means.weights[[arm, -1]].sum(axis=1, keepdims=True)
+    differences = of_design.differences
+    size = np.abs(divide((shares[0] - shares[1]) @ covariates.values, differences.spread[0, 1:]))
+    by_chance = -ndtri(FALSE_ALARM / 2 / max(len(size), 1)) * np.linalg.norm(shares)
+    size *= (size > max(LARGE_SMD, by_chance)) & (size > np.abs(differences.after[0, 1:]) + NOTABLE_SMD)
+    if size.any():
+        message = (
+            f"The weights of {means.capped_rows:,} rows were capped, which leaves the arms {size.max():.2f} standard "
+            f"deviations apart in {quoted(covariates.terms[size.argmax()].label)}: more than the balance table shows. "
+            "The outcome model has to make up for that. Try trim 'crump', or estimand 'ato' with weighting."
+        )
+        yield Finding("caution", "capped_imbalance", message)
 
 
 def _chance_imbalance(labels: list[str], sizes: np.ndarray) -> Finding:

@@ -59,12 +59,65 @@ def test_the_outcome_model_rescues_a_wrong_score():
 
 
 @pytest.mark.parametrize(
-    "label", ["An outcome that is a curve in a risk score", "An outcome model that lacks the confounder"]
+    "label",
+    [
+        "An outcome that is a curve in a risk score",
+        "An outcome model that lacks the confounder",
+        "An outcome model that lacks what the effect varies with",
+    ],
 )
 def test_the_score_rescues_a_wrong_outcome_model(label):
     results = [SITUATIONS[label].analyse(draw) for draw in range(8)]
     errors, reported = np.array([[result.effect.estimate - truth, result.effect.se] for result, truth in results]).T
-    assert abs(errors.mean()) < reported.mean() < 0.08
+    assert abs(errors.mean()) < reported.mean() < (0.15 if "effect" in label else 0.08)
+
+
+def test_confounding_off_the_axes_is_learnt_and_what_is_left_is_allowed_for():
+    """Without the network the bias is about 0.5."""
+    situation = SITUATIONS["Confounding by cut-offs on sums of eight columns"]
+    results = [situation.analyse(draw)[0] for draw in range(4)]
+    assert abs(np.mean([result.effect.estimate for result in results]) - 1) < 0.2
+    assert all(result.effect.ci[0] < 1 < result.effect.ci[1] for result in results)
+    assert all("network" in [member.name for member in result.outcome_model.members] for result in results)
+
+
+def test_many_products_that_are_each_too_small_to_find():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(20, 1500))
+    shared = np.sum(x * (random.normal(size=(20, 20)) @ x), axis=0) / 25
+    z = random.logistic(size=1500) < 0.7 * shared
+    frame = pl.DataFrame(x.T).with_columns(z=z, y=z + 1.5 * shared + random.normal(size=1500))
+    result = estimate(frame, treatment="z", outcome="y", covariates=frame.columns[:20])
+    assert abs(result.effect.estimate - 1) < 3 * result.effect.se < 0.45
+    assert max(result.outcome_model.members, key=lambda member: member.weight).name == "quadratic"
+
+
+def test_a_skewed_outcome_gets_the_link_that_fits_it_in_any_unit():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(4, 1000))
+    z, noise = random.logistic(size=1000) < 0.7 * x[0], random.gamma(8, 1 / 8, 1000)
+
+    def analysed_with(y):
+        frame = pl.DataFrame(x.T).with_columns(z=z, y=y)
+        return estimate(frame, treatment="z", outcome="y", covariates=frame.columns[:4])
+
+    costs = np.exp(x.sum(axis=0) / 2) * noise
+    in_dollars, in_cents, shifted = map(analysed_with, (costs, 100 * costs, costs - 1))
+    additive = analysed_with(np.abs(8 + 2 * x[0] + 20 * (random.random(1000) < 0.02)))
+    links = [result.outcome_model.hyperparameters["link"] for result in (in_dollars, shifted, additive)]
+    assert links == ["log", "identity", "identity"]
+    assert in_cents.effect.ci == pytest.approx(100 * np.array(in_dollars.effect.ci), rel=1e-6)
+    assert abs(in_dollars.effect.estimate) < 3 * in_dollars.effect.se < 3 * shifted.effect.se
+
+
+def test_imbalance_that_only_the_capped_weights_have_is_named():
+    random = np.random.default_rng(0)
+    need = random.normal(size=3000)
+    z = random.logistic(size=3000) < 2.3 * need
+    frame = pl.DataFrame({"need": need, "z": z, "y": need + random.normal(size=3000)})
+    result = estimate(frame, treatment="z", outcome="y", covariates=["need"])
+    (message,) = (reason.message for reason in result.verdict.reasons if reason.code == "capped_imbalance")
+    assert "'need'" in message and "imbalance" not in codes(result)
 
 
 def test_thin_tails_are_answered_with_caution_and_counted():

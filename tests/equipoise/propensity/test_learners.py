@@ -1,6 +1,7 @@
 """Learners and their tuning."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from api_schemas.methods import TUNABLE
 from equipoise import EquipoiseError, estimate
 from equipoise.numerics.binning import binned
 from equipoise.propensity.trees import find_cuts, grow
+from equipoise.propensity.tuning import expected_squared_bias
 from tests.support.data import QUESTION, linear, mixed
 
 DESIGN = {"treatment": "z", "covariates": QUESTION["covariates"]}
@@ -40,8 +42,31 @@ def test_tuned_scores_follow_a_curve_that_logistic_regression_misses(method):
     assert {row.term for row in result.model.importances[:2]} == {"x1", "x2"}
     trials = result.model.tuning.trials
     (chosen,) = (trial for trial in trials if trial.chosen)
-    assert chosen.objective == chosen.asamd == min(trial.objective for trial in trials if trial.objective is not None)
+    assert chosen.objective == min(trial.objective for trial in trials if trial.objective is not None)
     assert chosen.hyperparameters.items() <= result.model.hyperparameters.items()
+
+
+def test_the_tuner_prefers_chance_imbalance_to_as_much_that_is_left_of_the_confounding():
+    before = np.full(9, 0.5)
+
+    def judged(after):
+        entries = {"main": (np.zeros(9, int), np.arange(9))}
+        return expected_squared_bias(SimpleNamespace(before=before[None], after=after[None], kinds=entries))
+
+    by_chance = np.array([0.1, -0.1] * 4 + [0.1])
+    assert judged(by_chance) == pytest.approx(0.6 * 0.01 + 0.4 * (0.1 / 3) ** 2)
+    assert judged(np.full(9, 0.1)) == pytest.approx(0.6 * 0.01 + 0.4 * 0.09)
+
+
+@pytest.mark.parametrize("method", ["neural_net", "svm", "gbm"])
+def test_the_defaults_are_tried_and_balance_is_judged_on_the_scores_delivered(method):
+    frame = curved(500)[0]
+    tuned, untuned = (estimate(frame, **DESIGN, method=method, tuning=how) for how in ("balance", "none"))
+    trials, defaults = tuned.model.tuning.trials, untuned.model.hyperparameters.items()
+    (default,) = (trial for trial in trials if trial.hyperparameters.items() <= defaults)
+    (chosen,) = (trial for trial in trials if trial.chosen)
+    assert default.asamd == pytest.approx(untuned.balance.asamd.overall.after, rel=0.05)
+    assert chosen.asamd == pytest.approx(tuned.balance.asamd.overall.after, rel=0.05)
 
 
 def test_tuning_for_prediction_and_what_is_given_is_not_tuned():

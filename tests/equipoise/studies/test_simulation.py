@@ -27,7 +27,8 @@ def test_godfreys_equations_can_be_read_back():
     np.testing.assert_allclose(frame[["x1", "x2"]].cov(), [[2, 1], [1, 1]], atol=0.03)
 
 
-def test_logistic_regression_fails_on_bb_as_keller_reports():
+def test_bb_is_scaled_so_that_logistic_regression_has_kellers_bias():
+    """The coefficients were chosen to give these figures, so this guards the design and confirms nothing."""
     analyses = [{"method": "logistic", "adjustment": "full_matching"}]
     (found,) = simulated(design={"name": "keller", "scenario": "BB"}, replications=30, analyses=analyses)
     assert found.percent_bias.value == pytest.approx(145.3, abs=15)
