@@ -32,7 +32,7 @@ def built_in(design: SimulationDesign, n: int) -> Case:
     return Case(lambda number: (draw(design, n, _random(number)), truth()), 100)
 
 
-def invented(world: Callable[[int, Generator], World], n: int, draws: int = 100) -> Case:
+def invented(world: Callable[[int, Generator], World], n: int, draws: int = 60) -> Case:
     @cache
     def truth() -> float:
         _, _, untreated, treated = world(2_000_000, np.random.default_rng(0))

@@ -21,14 +21,16 @@ MAX_OPTIMISM = 0.08
 
 # A column is heavy-tailed past a + b / sqrt(rows) in absolute skewness, or in kurtosis.
 SKEWNESS_LIMIT, KURTOSIS_LIMIT = (0.6, 7), (5, 15)
+# A log link needs so many outcomes above 0.
+LEAST_POSITIVE = 30
 
 # Ridge regression. At first, a group of terms is expected to explain 1 / this of the noise's variance.
 NOISE_TO_GROUP_VARIANCE = 3
 FIRST_EVIDENCE_UPDATES, LATER_EVIDENCE_UPDATES, NEWTON_STEPS, NEWTON_HALVINGS = 8, 2, 15, 12
 # Newton's method ends once a step's weighted sum of squares is under this.
 NEGLIGIBLE_STEP = 3
-# Under separation the evidence would lift the penalty altogether. This is a prior SD of 2 in the log-odds.
-LEAST_LOGISTIC_PENALTY = 0.25
+# Under separation the evidence would lift the penalty altogether. This is a prior SD of 2 on a logit or log scale.
+LEAST_PENALTY = 0.25
 # A row's variance counts as at least this share of the response's, which damps steps near 0 and 1.
 VARIANCE_FLOOR = 0.02
 

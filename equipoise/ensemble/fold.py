@@ -24,7 +24,7 @@ class Fold:
         self.answers: dict[Callable[[Fold], Any], Any] = {}
         rows = task.training(self.train)
         self.lines: list[Product] = [(Factor(column),) for column in range(task.predictor_count)]
-        level = float(rows.link.margin(np.clip(rows.response.mean(), 1e-4, 1 - 1e-4)))
+        level = float(rows.link.margin(rows.usual_mean()))
         self.linear = fit_ridge(rows, [(), *task.treatment], [self.lines], {(): level})
         t_squared = self.linear.t_squared()[-len(self.lines) :]
         # The columns, the most telling first; and the lines that are clear enough to have penalties of their own.

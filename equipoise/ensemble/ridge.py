@@ -21,6 +21,10 @@ class TrainingRows:
     weights: Floats
     link: Link
 
+    def usual_mean(self) -> Floats:
+        """Kept inside 0 to 1, where every link is finite: a fold may have no event. An amount's mean is scaled to 1."""
+        return np.asarray(np.clip(self.response.mean(), 0.5 / len(self.response), 1 - 0.5 / len(self.response)))
+
     def losses(self, margin: Floats) -> Floats:
         return self.weights * self.link.loss(margin, self.response)
 
@@ -28,7 +32,7 @@ class TrainingRows:
         """The working response f + (y - p) / v and weights w v of iteratively reweighted least squares."""
         if self.link is IDENTITY:
             return self.response, self.weights
-        mean, usual = self.link.mean(margin), self.link.variance(self.response.mean())
+        mean, usual = self.link.mean(margin), self.link.variance(self.usual_mean())
         variance = np.maximum(self.link.variance(mean), constants.VARIANCE_FLOOR * usual)
         return margin + (self.response - mean) / variance, self.weights * variance
 
@@ -81,7 +85,7 @@ def fit_ridge(
         response, weights = rows.linearised(margin)
         moments, right = gram(features[1:].T, weights), features @ (weights * response)
         scale = totals(group_of, np.diag(moments)[penalised]) / sizes + 1e-12
-        least = constants.LEAST_LOGISTIC_PENALTY if is_binary else 1e-9 * scale
+        least = 1e-9 * scale if is_linear else constants.LEAST_PENALTY
         updates = constants.FIRST_EVIDENCE_UPDATES if penalties is None else constants.LATER_EVIDENCE_UPDATES
         if penalties is None:
             penalties = constants.NOISE_TO_GROUP_VARIANCE * sizes * scale / len(response)

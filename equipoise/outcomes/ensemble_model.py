@@ -4,6 +4,7 @@ import numpy as np
 
 from equipoise.data.features import Features
 from equipoise.design.design import Design
+from equipoise.ensemble.constants import LEAST_POSITIVE
 from equipoise.ensemble.fold import Fold
 from equipoise.ensemble.links import IDENTITY, LOG
 from equipoise.ensemble.stack import Stack, cross_fit
@@ -54,7 +55,7 @@ def _as_amount(task: PredictionTask, known: Floats) -> tuple[PredictionTask, flo
     """
     mean, sd = float(known.mean()), float(known.std())
     additive = task.with_link(IDENTITY, mean, sd)
-    if known.min() >= 0 and is_heavy_tailed((known - mean) / sd):
+    if known.min() >= 0 and np.count_nonzero(known) >= LEAST_POSITIVE and is_heavy_tailed((known - mean) / sd):
         multiplicative = task.with_link(LOG, 0, mean)
         if _linear_error(multiplicative) * mean < _linear_error(additive) * sd:
             return multiplicative, 0, mean

@@ -110,6 +110,14 @@ def test_a_skewed_outcome_gets_the_link_that_fits_it_in_any_unit():
     assert abs(in_dollars.effect.estimate) < 3 * in_dollars.effect.se < 3 * shifted.effect.se
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_an_amount_that_is_0_in_all_but_two_rows(seed):
+    """Some folds then learn from zeros alone."""
+    frame = linear(100, seed).with_columns(y=pl.Series([1.0, 2.0] + [0.0] * 98))
+    effect = estimate(frame, **QUESTION).effect
+    assert -0.5 < effect.ci[0] < 0 < effect.ci[1] < 0.5
+
+
 def test_imbalance_that_only_the_capped_weights_have_is_named():
     random = np.random.default_rng(0)
     need = random.normal(size=3000)
