@@ -20,7 +20,7 @@ from equipoise.ensemble import members
 from equipoise.ensemble.fold import Fold, Member
 from equipoise.ensemble.members import curved_effect, linear, network, oblique, on_trial, quadratic
 
-DRAWS = 8
+DRAWS = 6
 
 
 def without_member(member: Member) -> dict[str, Any]:

@@ -12,6 +12,8 @@ SPLIT_NOISE = 0.2
 MAX_REPEATS, REPEAT_ROWS = 8, 4_000
 # A costly member is tried on so many folds, where it must gain a standard error and so many rows' loss.
 TRIAL_FOLDS, LEAST_TRIAL_GAIN = 2, 1.5
+# A dense member's error is taken to exceed its variance by this share.
+SHRINKAGE_ERROR = 0.5
 # Rows on which the folds' models are compared.
 PROBE_ROWS = 1_000
 # Rows that a model learns from, and that its terms are chosen on. More would cost time and gain little.

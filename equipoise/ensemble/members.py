@@ -55,6 +55,7 @@ def oblique(fold: Fold) -> Ridge:
 
 
 USUAL: list[Member] = [linear, adaptive]
+DENSE: list[Member] = [quadratic, network, oblique]
 
 
 def on_trial(task: PredictionTask) -> list[list[Member]]:

@@ -9,7 +9,7 @@ from api_schemas import model_summary
 from equipoise.data.sample import Sample
 from equipoise.ensemble import constants
 from equipoise.ensemble.fold import Fold, Member
-from equipoise.ensemble.members import USUAL, network, oblique, on_trial
+from equipoise.ensemble.members import DENSE, USUAL, on_trial
 from equipoise.ensemble.task import PredictionTask
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.thinning import at_most
@@ -26,7 +26,7 @@ class Stack:
     losses: Floats  # (members,), held out, for a row
     margins: Floats  # (scenarios, rows), from models that did not see the row
     linear_margins: Floats  # the same, of the linear member alone
-    remaining_error_share: float  # the blend's error, as a share of the linear member's
+    remaining_error: float  # the blend's error, over that which it removed from the linear member
 
     def summary(self, loss_unit: float = 1) -> model_summary.ModelSummary:
         members = [
@@ -55,13 +55,14 @@ def cross_fit(
 
     blend = blend_weights(task, task.factual(margins))
     blended, losses = np.tensordot(blend, margins, 1), np.array([task.loss(each) for each in margins])
-    # The jackknife turns the folds' disagreement into the variance of the fit, as a share of its loss.
-    # It cannot see what the network's penalty keeps from all folds alike, which is taken to be as much again.
-    by_network = float(blend @ [member in (network, oblique) for member in members])
-    error = split_variance * (count - 1) ** 2 / count * (1 + by_network)
-    gain = max(losses[0] / (task.loss(blended) + 1e-100) - 1, 0)
+    # The jackknife turns the folds' disagreement into the fit's variance. It and the gain are shares of the loss.
+    error, gain = split_variance * (count - 1) ** 2 / count, losses[0] / (task.loss(blended) + 1e-100) - 1
+    # It cannot see what a penalty keeps from all folds alike, which matters where many small terms are shrunk.
+    shrinkage = 1 + constants.SHRINKAGE_ERROR * float(blend @ [member in DENSE for member in members])
     losses /= task.whole.weights.sum()
-    return Stack(folds, repeats, members, blend, losses, blended, margins[0], error / (error + gain + 1e-100))
+    return Stack(
+        folds, repeats, members, blend, losses, blended, margins[0], shrinkage * error / max(gain, error, 1e-100)
+    )
 
 
 def blend_weights(task: PredictionTask, margins: Floats) -> Floats:

@@ -43,7 +43,7 @@ def fit(
     summary.r_squared = r_squared(outcome, predictions, sample.arms)
     summary.hyperparameters["link"] = link.name
     # The error that remains is taken to have the shape of the one that the blend removed from the linear member.
-    plausible_error = stack.remaining_error_share * (linear - predictions)
+    plausible_error = stack.remaining_error * (linear - predictions)
     return OutcomeFit(predictions, outcome_sensitivities, summary, plausible_error=plausible_error)
 
 

@@ -115,7 +115,7 @@ def test_an_amount_that_is_0_in_all_but_two_rows(seed):
     """Some folds then learn from zeros alone."""
     frame = linear(100, seed).with_columns(y=pl.Series([1.0, 2.0] + [0.0] * 98))
     effect = estimate(frame, **QUESTION).effect
-    assert -0.5 < effect.ci[0] < 0 < effect.ci[1] < 0.5
+    assert -1 < effect.ci[0] < 0 < effect.ci[1] < 1
 
 
 def test_imbalance_that_only_the_capped_weights_have_is_named():
