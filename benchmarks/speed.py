@@ -43,6 +43,7 @@ FULLY_GROWN = {"method": "random_forest", "hyperparameters": {"trees": 500, "min
 PEER_NAMES = {
     "dowhy": "DoWhy",
     "doubleml": "DoubleML",
+    "bart": "dbarts",
     "twang": "twang",
     "exact_svm": "scikit-learn",
     "matchit_full": "MatchIt, optmatch",
@@ -72,6 +73,7 @@ RACES = [
     Race("Network", 20_000, UNTUNED | {"method": "neural_net"}, "matchit_network"),
     Race("SVM", 20_000, UNTUNED | {"method": "svm"}, "exact_svm"),
     Race("auto", 2_000, {}, "doubleml"),
+    Race("auto", 2_000, {}, "bart"),
     Race("auto", 100_000, {}, "doubleml"),
     Race("auto", 1_000_000, {}),
     Race("Logistic, tall", 10_000_000, STRATA),

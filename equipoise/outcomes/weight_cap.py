@@ -14,7 +14,7 @@ def weight_cap(design: Design) -> Floats:
     """(rows,): a few times an average row's share of the smallest arm. The multiple grows with the sample.
 
     Where overlap is thin the outcome model then decides, and not a row or two. The estimate stays doubly robust
-    because that model has a curve in the score for each arm, which does the work of the weight that was cut.
+    because that model has terms in the score for each arm, which do the work of the weight that was cut.
     """
     sample = design.sample
     kept = sample.weight * (design.weights > 0)
