@@ -32,7 +32,7 @@ class Trial(Model):
     """Held out. Null when tuning for balance, which holds out no rows."""
     ess: Figure
     objective: Figure
-    """What the tuner minimised: the log loss, or for balance the expected squared bias."""
+    """What the tuner minimised: the log loss, or for balance the expected squared bias. Null if ruled out."""
     chosen: bool
 
 

@@ -36,6 +36,8 @@ BALANCE_COLUMNS = 60
 CONFOUNDED_SHARE = 0.4
 # and the share of the defaults' expected squared bias that another candidate must get under.
 CLEARLY_BETTER = 0.8
+# Nor may a candidate buy balance with less than this share of the defaults' effective sample.
+LEAST_ESS_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ def tune(
             lambda scores: _balance(judged, scores, options.design), tried, part.covariates.values.size
         )
     objectives, asamds, sizes = np.array(balances).T
-    objectives[candidates.index(settings)] *= CLEARLY_BETTER
+    defaults = candidates.index(settings)
+    objectives[defaults] *= CLEARLY_BETTER
+    objectives[sizes < LEAST_ESS_SHARE * sizes[defaults]] = np.inf
     losses = np.full(len(tried), np.nan)
     if options.tuning == "prediction":
         objectives = losses = np.array([_log_loss(part, scores) for scores in tried])

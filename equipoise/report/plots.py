@@ -137,7 +137,9 @@ def strata_plot(result: Result, effect: Effect) -> Figure:
 def tuning_trace(trace: TuningTrace) -> Figure:
     """Each candidate by the criterion that chose among them."""
     labels = [
-        ", ".join(f"{name} {value:.4g}" for name, value in trial.hyperparameters.items()) for trial in trace.trials
+        ", ".join(f"{name} {value:.4g}" for name, value in trial.hyperparameters.items())
+        + " (ruled out)" * (trial.objective is None)
+        for trial in trace.trials
     ]
     figure, axes = labelled_rows(labels)
     values = np.array([trial.objective for trial in trace.trials], float)

@@ -21,6 +21,7 @@ from equipoise import EquipoiseError, estimate
 from equipoise.numerics.binning import binned
 from equipoise.propensity.trees import find_cuts, grow
 from equipoise.propensity.tuning import expected_squared_bias
+from tests.support import data
 from tests.support.data import QUESTION, linear, mixed
 
 DESIGN = {"treatment": "z", "covariates": QUESTION["covariates"]}
@@ -67,6 +68,13 @@ def test_the_defaults_are_tried_and_balance_is_judged_on_the_scores_delivered(me
     (chosen,) = (trial for trial in trials if trial.chosen)
     assert default.asamd == pytest.approx(untuned.balance.asamd.overall.after, rel=0.05)
     assert chosen.asamd == pytest.approx(tuned.balance.asamd.overall.after, rel=0.05)
+
+
+def test_balance_is_not_bought_with_most_of_the_effective_sample():
+    trials = estimate(data.lalonde(), **data.LALONDE, method="svm").model.tuning.trials
+    default = next(trial for trial in trials if trial.hyperparameters == {"gamma": 0.25 / 8, "cost": 3})
+    assert [trial.objective is None for trial in trials] == [trial.ess < 0.7 * default.ess for trial in trials]
+    assert any(trial.objective is None for trial in trials)
 
 
 def test_tuning_for_prediction_and_what_is_given_is_not_tuned():
