@@ -7,7 +7,7 @@ import numpy as np
 from api_schemas.methods import TUNABLE
 from benchmarks.accuracy import answer_draw, rmse
 from benchmarks.designs import HELD_OUT
-from benchmarks.pages import publish, table
+from benchmarks.pages import table
 
 DRAWS, BB_DRAWS = 12, 50
 
@@ -29,4 +29,4 @@ if __name__ == "__main__":
             spread = f"{others.min():.2f} to {others.max():.2f}"
             rows.append([f"`{method}`", f"{on_bb:.2f}", f"{np.exp(np.log(others).mean()):.2f}", spread])
             print(*rows[-1], flush=True)
-    publish("papers.md", "tuning gain", table(["Method", "Keller BB", "Held-out designs", "Their range"], rows))
+    print(table(["Method", "Keller BB", "Held-out designs", "Their range"], rows))
